@@ -1,0 +1,74 @@
+# `make` builds $(BUILD)/mali-exporter and installs nothing. See docs/development.md for the rest.
+
+BUILD ?= build
+PKG_CONFIG ?= pkg-config
+AWK ?= awk
+CFLAGS ?= -O2 -g
+VERSION := $(shell cat VERSION)
+
+# Optional libraries are used when found. WITH_SYSTEMD=0 leaves one out and =1 insists on it.
+found = $(shell $(PKG_CONFIG) --exists $(1) && echo 1 || echo 0)
+ifndef WITH_SYSTEMD
+WITH_SYSTEMD := $(call found,libsystemd)
+endif
+ifndef WITH_NCURSES
+WITH_NCURSES := $(call found,ncursesw)
+endif
+ifndef WITH_SECCOMP
+WITH_SECCOMP := $(call found,libseccomp)
+endif
+ifndef WITH_TLS
+WITH_TLS := $(call found,gnutls)
+endif
+
+if_on = $(if $(filter 1,$(1)),$(2))
+PACKAGES := libmicrohttpd libdrm inih zlib \
+	$(call if_on,$(WITH_SYSTEMD),libsystemd) $(call if_on,$(WITH_NCURSES),ncursesw) \
+	$(call if_on,$(WITH_SECCOMP),libseccomp) $(call if_on,$(WITH_TLS),gnutls)
+PACKAGE_CFLAGS := $(shell $(PKG_CONFIG) --cflags $(PACKAGES) 2>/dev/null)
+PACKAGE_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wundef -Wwrite-strings -Wpointer-arith $(call if_on,$(WERROR),-Werror)
+PROJECT_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+	-DVERSION='"$(VERSION)"' -DWITH_SYSTEMD=$(WITH_SYSTEMD) -DWITH_NCURSES=$(WITH_NCURSES) \
+	-DWITH_SECCOMP=$(WITH_SECCOMP) -DWITH_TLS=$(WITH_TLS) \
+	$(patsubst -I%,-isystem %,$(filter -I%,$(PACKAGE_CFLAGS)))
+COMPILE = $(CC) -std=c11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) \
+	$(PROJECT_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) -pthread -Wl,--gc-sections -Wl,--as-needed $(CFLAGS) $(LDFLAGS)
+LIBS = $(PACKAGE_LIBS) -lm $(LDLIBS)
+
+PROGRAM := $(BUILD)/mali-exporter
+SOURCES := $(sort $(wildcard common/*.c collectors/*.c collectors/*/*.c exporter/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+GENERATED :=
+
+.PHONY: all clean always
+.DELETE_ON_ERROR:
+all: $(PROGRAM)
+
+# Adds to GENERATED, which is made before anything is compiled.
+-include collectors/hwcnt/tables.mk
+
+$(PROGRAM): $(BUILD)/exporter/main.o $(OBJECTS)
+	$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/%.o: %.c $(BUILD)/flags | $(GENERATED)
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c $< -o $@
+
+# Changes only when the compiler or its flags do, and then everything is compiled again.
+$(BUILD)/flags: export FLAGS = $(COMPILE) $(LDFLAGS)
+$(BUILD)/flags: always
+	@$(PKG_CONFIG) --print-errors --exists $(PACKAGES) || \
+		{ echo 'On Debian or Ubuntu, `make run` installs what is missing.' >&2; exit 1; }
+	@mkdir -p $(@D)
+	@printf '%s\n' "$$FLAGS" | cmp -s - $@ || printf '%s\n' "$$FLAGS" >$@
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include packaging/packaging.mk
+-include $(OBJECTS:.o=.d) $(BUILD)/exporter/main.d
