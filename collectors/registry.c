@@ -1,0 +1,10 @@
+#include "collectors/collector.h"
+
+extern const struct collector gpu_collector;
+extern const struct collector self_collector;
+
+const struct collector *const collector_registry[] = {
+    &gpu_collector,
+    &self_collector,
+    NULL,
+};

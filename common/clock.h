@@ -1,0 +1,28 @@
+/* All times and durations are int64_t nanoseconds. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+/* The real clocks. Collectors ask kernel_now() instead, so that they can be replayed. */
+static inline int64_t clock_ns(clockid_t clock)
+{
+    struct timespec now = {0, 0};
+
+    (void)clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+static inline struct timespec to_timespec(int64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / SECOND), .tv_nsec = (long)(ns % SECOND)};
+}
+
+static inline double to_seconds(int64_t ns)
+{
+    return (double)ns / (double)SECOND;
+}
