@@ -1,0 +1,188 @@
+/* Each type of option to and from text. */
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/text.h"
+#include "exporter/config/duration.h"
+#include "exporter/config/options.h"
+
+#define WORD_SIZE 32
+
+/* What is wrong with a value, as the rest of a sentence that starts with it. */
+struct complaint {
+    char text[256];
+};
+
+#define COMPLAIN(complaint, ...)                                                                   \
+    (text_format((complaint)->text, sizeof((complaint)->text), __VA_ARGS__), -EINVAL)
+
+/* Copies word number `index` of "a|b|c". False if there are fewer. */
+static bool choice_at(const char *choices, int index, char word[WORD_SIZE])
+{
+    for (; index > 0 && choices; index--) {
+        choices = strchr(choices, '|');
+        choices = choices ? choices + 1 : NULL;
+    }
+    return choices && text_format(word, WORD_SIZE, "%.*s", (int)strcspn(choices, "|"), choices);
+}
+
+static int find_choice(const char *choices, const char *value, struct complaint *complaint)
+{
+    char word[WORD_SIZE], nearest[WORD_SIZE] = "";
+    unsigned least = UINT_MAX;
+
+    for (int i = 0; choice_at(choices, i, word); i++) {
+        unsigned distance = text_distance(value, word);
+
+        if (strcasecmp(value, word) == 0)
+            return i;
+        if (distance < least) {
+            least = distance;
+            text_copy(nearest, sizeof(nearest), word);
+        }
+    }
+    if (least < strlen(nearest))
+        return COMPLAIN(complaint, "is not one of %s; did you mean %s?", choices, nearest);
+    return COMPLAIN(complaint, "is not one of %s", choices);
+}
+
+static int set_switch(const struct option_info *option, bool *field, const char *value,
+                      struct complaint *complaint)
+{
+    int index = find_choice("yes|no|on|off|true|false|1|0", value, complaint);
+
+    if (index < 0)
+        return index;
+    if (option->fixed && index % 2 != 0)
+        return COMPLAIN(complaint, "is not possible; this collector cannot be switched off");
+    *field = index % 2 == 0;
+    return 0;
+}
+
+static int set_choice(const struct option_info *option, int *field, const char *value,
+                      struct complaint *complaint)
+{
+    int index = find_choice(option->limits, value, complaint);
+
+    if (index < 0)
+        return index;
+    *field = index;
+    return 0;
+}
+
+static const char *parse_quantity(enum option_type type, const char *text, int64_t *quantity)
+{
+    if (type == OPTION_DURATION)
+        return duration_parse(text, quantity);
+    if (!text_take_i64(&text, quantity) || *text)
+        return "is no whole number; write digits only";
+    return NULL;
+}
+
+static int set_quantity(const struct option_info *option, int64_t *field, const char *value,
+                        struct complaint *complaint)
+{
+    int least_length = (int)strcspn(option->limits, ".");
+    const char *most_text = option->limits + least_length + strlen("..");
+    char least_text[WORD_SIZE];
+    int64_t quantity = 0, least = 0, most = 0;
+    const char *fault = parse_quantity(option->type, value, &quantity);
+
+    if (fault)
+        return COMPLAIN(complaint, "%s", fault);
+    text_format(least_text, sizeof(least_text), "%.*s", least_length, option->limits);
+    (void)parse_quantity(option->type, least_text, &least);
+    (void)parse_quantity(option->type, most_text, &most);
+    if (quantity < least || quantity > most)
+        return COMPLAIN(complaint, "is not between %s and %s", least_text, most_text);
+    *field = quantity;
+    return 0;
+}
+
+/* Leaves out empty items, and the blanks around each. */
+static void copy_list(char *out, const char *list)
+{
+    size_t used = 0;
+
+    while (*(list += strspn(list, ", \t"))) {
+        size_t taken = strcspn(list, ","), length = taken;
+
+        while (list[length - 1] == ' ' || list[length - 1] == '\t')
+            length--;
+        if (used > 0)
+            out[used++] = ',';
+        memcpy(out + used, list, length);
+        used += length;
+        list += taken;
+    }
+    out[used] = '\0';
+}
+
+static int set_text(const struct option_info *option, char *field, const char *value,
+                    struct complaint *complaint)
+{
+    if (strlen(value) >= option->size)
+        return COMPLAIN(complaint, "is longer than the limit of %zu bytes", option->size - 1);
+    if (option->type == OPTION_TEXT && !*value && *option->initial)
+        return COMPLAIN(complaint, "is empty; the default is %s", option->initial);
+    memset(field, 0, option->size);
+    if (option->type == OPTION_LIST)
+        copy_list(field, value);
+    else
+        text_copy(field, option->size, value);
+    return 0;
+}
+
+static int set_field(const struct option_info *option, void *field, const char *value,
+                     struct complaint *complaint)
+{
+    switch (option->type) {
+    case OPTION_SWITCH:
+        return set_switch(option, field, value, complaint);
+    case OPTION_CHOICE:
+        return set_choice(option, field, value, complaint);
+    case OPTION_DURATION:
+    case OPTION_NUMBER:
+        return set_quantity(option, field, value, complaint);
+    default:
+        return set_text(option, field, value, complaint);
+    }
+}
+
+int option_set(const struct option_info *option, struct settings *settings, const char *value,
+               char *fault, size_t size)
+{
+    struct complaint complaint = {""};
+    int result = set_field(option, (char *)settings + option->offset, value, &complaint);
+
+    if (result < 0)
+        text_format(fault, size, "\"%.60s%s\" %s", value, strlen(value) > 60 ? "..." : "",
+                    complaint.text);
+    return result;
+}
+
+void option_get(const struct option_info *option, const struct settings *settings,
+                char out[OPTION_VALUE_SIZE])
+{
+    const void *field = (const char *)settings + option->offset;
+
+    switch (option->type) {
+    case OPTION_SWITCH:
+        text_copy(out, OPTION_VALUE_SIZE, *(const bool *)field ? "yes" : "no");
+        break;
+    case OPTION_CHOICE:
+        choice_at(option->limits, *(const int *)field, out);
+        break;
+    case OPTION_DURATION:
+        duration_format(out, OPTION_VALUE_SIZE, *(const int64_t *)field);
+        break;
+    case OPTION_NUMBER:
+        text_format(out, OPTION_VALUE_SIZE, "%" PRId64, *(const int64_t *)field);
+        break;
+    default:
+        text_copy(out, OPTION_VALUE_SIZE, field);
+    }
+}
