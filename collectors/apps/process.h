@@ -8,3 +8,10 @@
 int process_identify(struct kernel *kernel, int pid, struct process *process);
 /* Brings its name and CPU time up to date; -ESRCH if it is gone or the pid was used again. */
 int process_refresh(struct kernel *kernel, struct process *process);
+
+/* Launchers move a process to its unit after it has started, so look again now and then. */
+void process_read_service(struct kernel *kernel, struct process *process);
+
+#define PROCESS_STAT_SIZE 1280
+/* Takes the name, start and CPU time from the text of /proc/PID/stat, or gives -EBADMSG. */
+int process_parse_stat(const char *text, struct process *process);
