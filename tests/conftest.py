@@ -22,9 +22,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARKER_OF_FIXTURE[fixture])
-    # The slow tests start first, so that the quick ones fill the gaps at the end.
-    slow_files = {item.fspath for item in items if item.get_closest_marker("board")}
-    items.sort(key=lambda item: item.fspath not in slow_files)
 
 
 def forbid_skip_in_ci(report):

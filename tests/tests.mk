@@ -15,7 +15,7 @@ SANITIZED_TESTS := $(UNIT_NAMES:%=$(SANITIZED_BUILD)/tests/unit/%)
 THREADED_TESTS := $(THREADED_NAMES:%=$(BUILD)/tsan/tests/unit/%)
 sanitizer_flags = -O1 -g -fno-omit-frame-pointer -fsanitize=$(1) -fno-sanitize-recover=all
 
-.PHONY: unit-programs unit e2e check
+.PHONY: unit-programs unit e2e check test test-long lint run
 
 # Tests link with archives, so that each takes only the objects that it uses.
 $(BUILD)/program.a: $(OBJECTS)
@@ -41,5 +41,18 @@ e2e:
 
 check: $(PROGRAM) unit
 	@$(PYTEST) tests/e2e -n auto -m 'not (board or download or long)'
+
+test test-long:
+	@BUILD=$(BUILD) PYTHON=$(PYTHON) scripts/run-tests $(if $(filter test-long,$@),--long)
+
+lint: export TIDY_FLAGS = -std=c11 $(filter-out -Werror,$(WARNINGS)) $(PROJECT_CPPFLAGS)
+lint: $(GENERATED)
+	@BUILD=$(BUILD) scripts/lint $(FILES)
+
+# A second make, because this one looked for the optional libraries before they were installed.
+run:
+	@scripts/install-dependencies build
+	@$(MAKE) -s -j "$$(nproc)" all
+	@exec scripts/serve $(PROGRAM) $(ARGS)
 
 -include $(UNIT_PROGRAMS:=.d) $(UNIT_SUPPORT:.o=.d)
