@@ -135,7 +135,8 @@ class Board:
         userland = userland or arch
         build_board(arch, kernel)
         build_board(userland, kernel if userland == arch else "6.12", tuple(packages))
-        shared = {"guest.sh": Path(__file__).with_name("guest.sh"), "script.sh": script + "\n"}
+        shared: dict[str, Path | str | bytes] = {"script.sh": script + "\n"}
+        shared["guest.sh"] = Path(__file__).with_name("guest.sh")
         if exporter:
             shared["mali-exporter"] = cross_build(userland) if exporter is True else exporter
         folder = self._new_folder()

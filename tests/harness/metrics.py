@@ -11,7 +11,7 @@ class Metrics:
 
     def __init__(self, text: str):
         self.text = text
-        families = text_string_to_metric_families(text)
+        families = text_string_to_metric_families(text)  # type: ignore[no-untyped-call]
         self.samples = [sample for family in families for sample in family.samples]
         self.names = {sample.name for sample in self.samples}
         self.series = {(s.name, tuple(sorted(s.labels.items()))) for s in self.samples}
