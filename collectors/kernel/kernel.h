@@ -88,6 +88,7 @@ struct ioctl_request {
     size_t buffer_size;
     size_t pointer_offset;
     size_t answer_size; /* how much of the buffer a capture keeps; 0 for all */
+    bool is_increment;  /* it takes what it returns, as a dump does: a replay never repeats it */
 };
 
 /* What the ioctl returned. It is not retried on EINTR or EAGAIN. */
