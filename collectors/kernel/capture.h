@@ -8,10 +8,13 @@ struct recorder;
 
 /*
  * Puts a recorder in front of *kernel; freeing the new *kernel frees the old one. A file that is
- * already at the path is replaced only once there is an interval to replay. Logs why it fails.
+ * already at the path is replaced only once there is an interval to replay. The path
+ * must outlive the recorder. Logs why it fails.
  */
 int recorder_new(const char *path, const struct settings *settings, struct kernel **kernel,
                  struct recorder **recorder);
+/* Whether writing has failed, so that there is no use in going on. */
+bool recorder_failed(struct recorder *recorder);
 /*
  * Ends the file and frees the recorder, before or after its kernel is freed. After a run that
  * failed, `keep_last_pass` is false. Logs why it fails.

@@ -20,6 +20,7 @@ enum record_code {
     RECORD_PASS = 'P',
     RECORD_ANSWER = 'A',
     RECORD_PASS_END = 'E',
+    RECORD_MAKER = 'm',
 };
 #define RECORD_HEAD_SIZE 5
 #define PASS_SIZE 9
