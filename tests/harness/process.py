@@ -65,8 +65,8 @@ class Server:
         self.port = port
         self._log = log
         with open(log, "wb") as output:
-            popen = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output} | popen
-            self.process = subprocess.Popen(command, start_new_session=True, **popen)
+            streams: dict[str, Any] = dict(stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            self.process = subprocess.Popen(command, start_new_session=True, **streams | popen)
         self.pid = self.process.pid
 
     @property
