@@ -16,6 +16,9 @@
 
 #define RECHECK_SECONDS 60.0
 
+/* One span of holding after each such pause keeps an idle GPU up for 3% of the time. */
+#define UNSEEN_PAUSE_SECONDS 30.0
+
 static void start_span(struct hold *hold)
 {
     hold->span_seconds = 0;
@@ -38,6 +41,15 @@ bool hold_should_take(struct hold *hold, double seconds, double asleep)
     return stayed_awake;
 }
 
+bool hold_should_take_unseen(struct hold *hold, double seconds)
+{
+    hold->span_seconds += seconds;
+    if (hold->slumped && hold->span_seconds < UNSEEN_PAUSE_SECONDS)
+        return false;
+    *hold = (struct hold){0};
+    return true;
+}
+
 bool hold_should_release(struct hold *hold, double seconds, struct hold_work work)
 {
     hold->held_seconds += seconds;
@@ -54,8 +66,9 @@ bool hold_should_release(struct hold *hold, double seconds, struct hold_work wor
         hold->usual = (struct hold_work){rate.cycles, fmax(rate.jobs, WAKEFUL_JOB_RATE)};
     hold->has_usual = true;
 
-    if (rate.cycles >= SLUMP * hold->usual.cycles && rate.jobs >= SLUMP * hold->usual.jobs &&
-        hold->held_seconds < RECHECK_SECONDS) {
+    hold->slumped =
+        rate.cycles < SLUMP * hold->usual.cycles || rate.jobs < SLUMP * hold->usual.jobs;
+    if (!hold->slumped && hold->held_seconds < RECHECK_SECONDS) {
         /* A GPU that is up for other reasons may start work later, and then stop again. */
         hold->usual.cycles = fmax(hold->usual.cycles, SLUMP * rate.cycles);
         hold->usual.jobs = fmax(hold->usual.jobs, SLUMP * rate.jobs);

@@ -18,12 +18,16 @@ struct hold {
     struct hold_work span_work;
 
     double held_seconds;
+    bool slumped; /* why they were last given up */
     bool has_usual;
     struct hold_work usual; /* a rate that kept the GPU awake */
 };
 
 /* While not holding: of the last `seconds`, the GPU slept `asleep`. True to take the counters. */
 bool hold_should_take(struct hold *hold, double seconds, double asleep);
+
+/* The same where nothing tells whether the GPU sleeps, so that only counting shows its work. */
+bool hold_should_take_unseen(struct hold *hold, double seconds);
 
 /* While holding: the GPU did `work` in the last `seconds`. True to give the counters up. */
 bool hold_should_release(struct hold *hold, double seconds, struct hold_work work);

@@ -1,0 +1,206 @@
+/* Hardware counters from the mainline panfrost driver. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "collectors/hwcnt/backend.h"
+
+#define GATE "/sys/module/panfrost/parameters/unstable_ioctls"
+
+/* Whether these GPUs stop at the top or wrap is not documented. At 1 GHz, cycles last this long. */
+#define LONGEST_SAMPLE (4 * SECOND)
+
+/* The two clocks that give the suspended time are not read at the same instant. */
+#define SHORTEST_SUSPEND (100 * MILLISECOND)
+
+struct perfcnt_enable {
+    uint32_t enable, counter_set;
+};
+
+struct perfcnt_dump {
+    uint64_t buffer;
+};
+
+#define PERFCNT_ENABLE _IOW('d', 0x46, struct perfcnt_enable)
+#define PERFCNT_DUMP _IOW('d', 0x47, struct perfcnt_dump)
+
+enum {
+    BLOCK_WORDS = HWCNT_SHORT_BLOCK_WORDS,
+    /* The ioctl takes no length, so this is well above the largest dump, of 82 blocks. */
+    BUFFER_WORDS = 256 * BLOCK_WORDS,
+};
+
+struct panfrost {
+    struct source *node;
+    struct hwcnt_dump_map map;
+    int64_t suspended_ns;
+    unsigned latest;
+    uint32_t dumps[2][BUFFER_WORDS];
+};
+
+/* Of several core groups the driver powers only the first, which ends where the next L2 begins. */
+static uint64_t powered_cores(const struct gpu_identity *identity)
+{
+    uint64_t later_groups = identity->l2_present & (identity->l2_present - 1);
+
+    return identity->shader_present & (later_groups - 1) & ~later_groups;
+}
+
+static int map_dump(struct hwcnt_dump_map *map, const struct gpu_identity *identity,
+                    const struct gpu_model *model)
+{
+    uint64_t cores[64] = {powered_cores(identity)};
+
+    if (gpu_model_dumps_by_group(model))
+        return hwcnt_map_by_group(map, cores, (unsigned)__builtin_popcountll(identity->l2_present));
+    return hwcnt_map_by_type(map, identity->l2_slices, cores[0]);
+}
+
+static int report_gate_off(struct report *report)
+{
+    report_problem(report, PROBLEM_GATE_OFF, GATE " is off");
+    return -ENOSYS;
+}
+
+static int report_reset(struct report *report, const char *sign)
+{
+    report_problem(report, PROBLEM_COUNTERS_RESET, "%s", sign);
+    return -ESTALE;
+}
+
+/* Only root may look. Looking spares the GPU the wake-up that closing its node always causes. */
+static bool gate_is_seen_off(struct kernel *kernel)
+{
+    char text[8];
+
+    return kernel_read_line(kernel, text, sizeof text, GATE) > 0 && strcmp(text, "N") == 0;
+}
+
+static int enable(struct source *node, const struct gpu *gpu, struct report *report)
+{
+    struct perfcnt_enable argument = {.enable = 1};
+    int error = source_ioctl(node, &(struct ioctl_request){.name = "PERFCNT_ENABLE",
+                                                           .number = PERFCNT_ENABLE,
+                                                           .argument = &argument,
+                                                           .argument_size = sizeof argument});
+
+    if (error == -ENOSYS)
+        return report_gate_off(report);
+    if (error == -EBUSY) {
+        report_problem(report, PROBLEM_IN_USE, "another program counts on %s", gpu->node);
+        return error;
+    }
+    return error < 0 ? report_errno(report, error, "PERFCNT_ENABLE on %s", gpu->node) : 0;
+}
+
+static int panfrost_open(struct hwcnt_session *session, const struct environment *env,
+                         const struct gpu_model *model, struct report *report)
+{
+    const struct gpu *gpu = env->gpu;
+
+    if (gate_is_seen_off(env->kernel))
+        return report_gate_off(report);
+
+    struct panfrost *panfrost = session->state = calloc(1, sizeof *panfrost);
+    if (!panfrost)
+        return -ENOMEM;
+    if (map_dump(&panfrost->map, &gpu->identity, model) < 0)
+        return report_errno(report, -EBADMSG, "the cores and L2 slices of %s", gpu->device);
+
+    int error = source_open(env->kernel, &panfrost->node, SOURCE_DEVICE, "%s", gpu->node);
+    if (error < 0)
+        return report_errno(report, error, "%s", gpu->node);
+    panfrost->suspended_ns = kernel_suspended_ns(env->kernel);
+    error = enable(panfrost->node, gpu, report);
+    if (error < 0)
+        return error;
+
+    session->shape = (struct hwcnt_shape){
+        .cores = hwcnt_map_instances(&panfrost->map, HWCNT_CORE),
+        .l2_slices = hwcnt_map_instances(&panfrost->map, HWCNT_MEMORY),
+        .bus_bytes = gpu->identity.bus_bytes,
+    };
+    session->keeps_powered = true;
+    session->max_period_ns = HWCNT_NARROW_PERIOD;
+    session->counted_ns = source_time(panfrost->node);
+    return 0;
+}
+
+static int dump(struct panfrost *panfrost, size_t bytes, const struct gpu *gpu,
+                struct report *report)
+{
+    struct perfcnt_dump argument = {0};
+
+    panfrost->latest ^= 1;
+    int error = source_ioctl(panfrost->node,
+                             &(struct ioctl_request){.name = "PERFCNT_DUMP",
+                                                     .number = PERFCNT_DUMP,
+                                                     .argument = &argument,
+                                                     .argument_size = sizeof argument,
+                                                     .buffer = panfrost->dumps[panfrost->latest],
+                                                     .buffer_size = sizeof panfrost->dumps[0],
+                                                     .answer_size = bytes});
+    if (error == -ENOSYS)
+        return report_gate_off(report);
+    if (error == -ETIMEDOUT || error == -EAGAIN)
+        return report_reset(report, "the GPU no longer answers a counter dump");
+    /* An unbound driver no longer knows us as the owner. */
+    if (error == -EINVAL)
+        error = -ENODEV;
+    return error < 0 ? report_errno(report, error, "PERFCNT_DUMP on %s", gpu->node) : 0;
+}
+
+/* After a reset, some GPUs leave the old dump in place. Only empty or full counters do repeat. */
+static bool repeats_counts(const struct panfrost *panfrost, size_t bytes)
+{
+    const uint32_t *words = panfrost->dumps[0];
+
+    if (memcmp(words, panfrost->dumps[1], bytes) != 0)
+        return false;
+    for (size_t i = 0; i < bytes / sizeof *words; i++)
+        if (i % BLOCK_WORDS >= HWCNT_HEADER_WORDS && words[i] != 0 && words[i] != UINT32_MAX)
+            return true;
+    return false;
+}
+
+/* The driver does not tell us of a reset, nor set the counters up again: we have to notice. */
+static int panfrost_read(struct hwcnt_session *session, const struct environment *env,
+                         struct hwcnt_sums *sums, struct report *report)
+{
+    struct panfrost *panfrost = session->state;
+    size_t bytes = sizeof(uint32_t) * BLOCK_WORDS * panfrost->map.dump_blocks;
+    int64_t from_ns = session->counted_ns;
+
+    if (kernel_suspended_ns(env->kernel) - panfrost->suspended_ns > SHORTEST_SUSPEND)
+        return report_reset(report, "the system was suspended");
+
+    int error = dump(panfrost, bytes, env->gpu, report);
+    if (error < 0)
+        return error;
+    session->counted_ns = source_time(panfrost->node);
+    (void)hwcnt_sums_add_dump(sums, &panfrost->map, BLOCK_WORDS, panfrost->dumps[panfrost->latest],
+                              bytes);
+    if (sums->blocks == 0 || repeats_counts(panfrost, bytes))
+        return report_reset(report, "the GPU no longer writes its counter dump");
+    return session->counted_ns - from_ns > LONGEST_SAMPLE ? -EOVERFLOW : 0;
+}
+
+/* Closing the node ends the session, even if the gate has been shut since. */
+static void panfrost_close(struct hwcnt_session *session)
+{
+    struct panfrost *panfrost = session->state;
+
+    if (panfrost)
+        source_close(&panfrost->node);
+    free(panfrost);
+}
+
+const struct hwcnt_backend panfrost_counters = {
+    .drivers = GPU_PANFROST,
+    .exclusive = true,
+    .warns_after_reset = true,
+    .open = panfrost_open,
+    .read = panfrost_read,
+    .close = panfrost_close,
+};
