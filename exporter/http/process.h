@@ -20,8 +20,11 @@ int http_setup_new(const struct settings *settings, const struct http_setup *pre
 /* Accepts NULL. */
 void http_setup_free(struct http_setup *setup);
 
-/* Returns the pid of a new HTTP process, which is given a read-only descriptor of the snapshot. */
+/*
+ * Returns the pid of a new HTTP process, which is given a read-only descriptor of the snapshot,
+ * or a negative errno. It is killed when the calling thread ends.
+ */
 pid_t http_process_start(const struct http_setup *setup, int snapshot_fd);
 
-/* The HTTP process itself. It ends on SIGTERM, or when its parent does. */
+/* The HTTP process itself. It ends on SIGTERM, and returns its exit status. */
 int http_process_main(void);

@@ -1,0 +1,23 @@
+/* From a request to its answer. */
+#pragma once
+
+#include "exporter/core/snapshot_file.h"
+#include "exporter/http/mhd.h"
+
+struct answer {
+    unsigned status;
+    struct MHD_Response *response; /* NULL without memory; valid until the next request */
+    size_t size;
+};
+
+struct routes;
+
+/* The password is NULL if none is asked for. All three are borrowed. NULL without memory. */
+struct routes *routes_new(const struct snapshot_file *file, const char *user, const char *password);
+void routes_free(struct routes *routes);
+
+/* Whether it is refused by its headers alone, so that whatever follows them need not be read. */
+bool routes_refuse_early(struct routes *routes, struct MHD_Connection *connection,
+                         const char *method, struct answer *answer);
+struct answer routes_answer(struct routes *routes, struct MHD_Connection *connection,
+                            const char *path);
