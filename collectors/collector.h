@@ -29,6 +29,7 @@ struct timeline {
 struct service_state {
     atomic_bool counters_lent; /* a command wants the exclusive counters: let go of them */
     atomic_int http_pid;
+    int64_t started_ns; /* CLOCK_REALTIME */
 };
 
 /* It stays at one address, unchanged, from open until close. */

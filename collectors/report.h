@@ -22,6 +22,9 @@ struct report;
 /* Adds to a total. The first reading of a running total is a baseline: report 0 for it. */
 void report_increase(struct report *report, enum metric metric, const char *const *labels,
                      double increase);
+/* For a total that began at zero with this process. It only ever moves the series up. */
+void report_own_total(struct report *report, enum metric metric, const char *const *labels,
+                      double total);
 /* Sets a gauge, or an info metric to 1. */
 void report_level(struct report *report, enum metric metric, const char *const *labels,
                   double level);
@@ -59,6 +62,7 @@ void report_unchanged(struct report *report);
  */
 void report_instance(struct report *report, const struct collector *collector, const char *name);
 /* For discovery alone. */
+void report_select_gpu(struct report *report, unsigned index);
 void report_gpus(struct report *report, const struct gpu *gpus, unsigned count);
 
 enum engine {

@@ -49,3 +49,11 @@ struct gpu {
 /* Fills in what the driver tells. The model and architecture follow from the id, if left empty. */
 typedef int gpu_identifier(struct kernel *kernel, const struct gpu *gpu,
                            struct gpu_identity *identity);
+
+/* The width of the external bus, from the L2_FEATURES register; 0 if that makes no sense. */
+static inline unsigned gpu_bus_bytes(uint32_t l2_features)
+{
+    unsigned log2_bits = l2_features >> 24;
+
+    return log2_bits >= 3 && log2_bits <= 12 ? 1U << (log2_bits - 3) : 0;
+}

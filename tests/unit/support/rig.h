@@ -32,6 +32,7 @@ struct rig {
     int64_t next_pass_ns;
     const struct collector *collectors[16];
     struct rig_file *files;
+    int files_made;
 };
 
 struct rig *rig_new(void);

@@ -1,0 +1,134 @@
+/* The exporter's own version and cost. It looks at the real /proc, whatever the seam shows. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "collectors/collector.h"
+#include "common/text.h"
+
+#ifdef __clang__
+#define COMPILER "clang " __clang_version__
+#else
+#define COMPILER "gcc " __VERSION__
+#endif
+
+/* /proc is slow, and these figures hardly move. */
+#define PERIOD (15 * SECOND)
+
+/* Fields of /proc/PID/stat, numbered as in proc(5). */
+enum {
+    STAT_STATE = 3,
+    STAT_THREADS = 20,
+    STAT_VIRTUAL = 23,
+    STAT_RESIDENT = 24
+};
+
+struct usage {
+    double threads, virtual_bytes, resident_bytes;
+};
+
+struct self {
+    int64_t read_again_ns;
+    int http_pid;
+};
+
+static int add_usage(const char *process, struct usage *usage)
+{
+    char text[1024];
+    int64_t fields[STAT_RESIDENT + 1];
+
+    (void)text_format(text, sizeof(text), "/proc/%s/stat", process);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    ssize_t length = read(fd, text, sizeof(text) - 1);
+    (void)close(fd);
+    text[GREATER(length, 0)] = '\0';
+
+    const char *cursor = strrchr(text, ')');
+    if (!cursor || strlen(cursor) < sizeof(") S"))
+        return -EBADMSG;
+    cursor += strlen(") S");
+    for (int field = STAT_STATE + 1; field <= STAT_RESIDENT; field++)
+        if (!text_take_i64(&cursor, &fields[field]))
+            return -EBADMSG;
+    usage->threads += (double)fields[STAT_THREADS];
+    usage->virtual_bytes += (double)fields[STAT_VIRTUAL];
+    usage->resident_bytes += (double)fields[STAT_RESIDENT] * getpagesize();
+    return 0;
+}
+
+static void report_memory(struct report *report, int http_pid)
+{
+    struct usage usage = {0};
+    char http[16];
+
+    (void)text_format(http, sizeof(http), "%d", http_pid);
+    if (add_usage("self", &usage) < 0 || (http_pid > 0 && add_usage(http, &usage) < 0))
+        return;
+    report_level(report, METRIC_PROCESS_RESIDENT, NO_LABELS, usage.resident_bytes);
+    report_level(report, METRIC_PROCESS_VIRTUAL, NO_LABELS, usage.virtual_bytes);
+    report_level(report, METRIC_PROCESS_THREADS, NO_LABELS, usage.threads);
+}
+
+static void report_descriptors(struct report *report)
+{
+    DIR *directory = opendir("/proc/self/fd");
+    struct rlimit limit;
+
+    if (directory) {
+        int count = -3; /* ".", ".." and the listing's own */
+
+        while (readdir(directory))
+            count++;
+        (void)closedir(directory);
+        report_level(report, METRIC_PROCESS_OPEN_FDS, NO_LABELS, count);
+    }
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        report_level(report, METRIC_PROCESS_MAX_FDS, NO_LABELS, (double)limit.rlim_cur);
+}
+
+static int64_t cpu_time_ns(int http_pid)
+{
+    int64_t total_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    struct rusage ended;
+    clockid_t http_clock;
+
+    if (http_pid > 0 && clock_getcpuclockid(http_pid, &http_clock) == 0)
+        total_ns += clock_ns(http_clock);
+    if (getrusage(RUSAGE_CHILDREN, &ended) == 0)
+        total_ns += (ended.ru_utime.tv_sec + ended.ru_stime.tv_sec) * SECOND +
+                    (ended.ru_utime.tv_usec + ended.ru_stime.tv_usec) * MICROSECOND;
+    return total_ns;
+}
+
+static int sample(void *state, const struct environment *env, struct report *report)
+{
+    struct self *self = state;
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    int http_pid = env->service ? env->service->http_pid : 0;
+
+    if (now_ns < self->read_again_ns && http_pid == self->http_pid) {
+        report_unchanged(report);
+        return 0;
+    }
+    *self = (struct self){now_ns + PERIOD - 10 * MILLISECOND, http_pid};
+    report_level(report, METRIC_BUILD_INFO, LABELS(VERSION, COMPILER), 1);
+    if (!env->service)
+        return 0;
+    report_level(report, METRIC_PROCESS_START, NO_LABELS, to_seconds(env->service->started_ns));
+    report_own_total(report, METRIC_PROCESS_CPU, NO_LABELS, to_seconds(cpu_time_ns(http_pid)));
+    report_memory(report, http_pid);
+    report_descriptors(report);
+    return 0;
+}
+
+extern const struct collector self_collector;
+const struct collector self_collector = {
+    .id = COLLECTOR_EXPORTER,
+    .state_size = sizeof(struct self),
+    .sample = sample,
+};
