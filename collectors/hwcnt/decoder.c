@@ -31,13 +31,6 @@ struct parser {
     unsigned nesting;
 };
 
-unsigned hwcnt_bus_bytes(uint32_t l2_features)
-{
-    unsigned log2_bits = l2_features >> 24;
-
-    return log2_bits >= 5 && log2_bits <= 10 ? 1U << (log2_bits - 3) : 0;
-}
-
 struct hwcnt_decoder *hwcnt_decoder_new(const struct gpu_model *model, struct hwcnt_shape shape)
 {
     size_t count = gpu_model_counter_count(model);

@@ -11,9 +11,6 @@ struct hwcnt_shape {
     unsigned bus_bytes; /* 0 if unknown: formulas that need it are then unavailable */
 };
 
-/* The width of the external bus according to the L2_FEATURES register, or 0. */
-unsigned hwcnt_bus_bytes(uint32_t l2_features);
-
 struct hwcnt_decoder;
 
 /* NULL if memory ran out. */

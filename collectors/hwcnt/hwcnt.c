@@ -29,8 +29,11 @@ struct hwcnt {
     struct runtime_pm pm;
     int64_t released_ns, watched_ns;
 
-    /* Each is when the latest such stretch leaves the sampling window. */
-    int64_t observed_until_ns, slept_until_ns, missed_until_ns, saturated_until_ns;
+    /* When the latest stretch of each kind leaves the sampling window. */
+    int64_t seen_until_ns;   /* work that was counted */
+    int64_t missed_until_ns; /* work, or what may have been work, that was not */
+    int64_t idle_until_ns;
+    int64_t saturated_until_ns;
 };
 
 static bool may_choose_to_hold(const struct environment *env)
@@ -142,8 +145,8 @@ static void report_unobserved(const struct hwcnt *hwcnt, int64_t now_ns, int64_t
                               struct report *report)
 {
     report_observed(report, now_ns, now_ns);
-    if (now_ns < hwcnt->observed_until_ns ||
-        (now_ns < hwcnt->slept_until_ns && now_ns >= hwcnt->missed_until_ns))
+    if (now_ns < hwcnt->seen_until_ns ||
+        (now_ns < hwcnt->idle_until_ns && now_ns >= hwcnt->missed_until_ns))
         hwcnt_signals_report_nothing(hwcnt->signals, to_seconds(asleep_ns), report);
 }
 
@@ -165,7 +168,10 @@ static void report_sample(struct hwcnt *hwcnt, const struct environment *env,
     if (error == 0 && hwcnt_signals_cycles(hwcnt->signals, span))
         report_busy(report, BUSY_CYCLES, span);
     if (whole) {
-        hwcnt->observed_until_ns = leaves_window(env, span->to_ns);
+        if (span->busy[ENGINE_ANY] > 0)
+            hwcnt->seen_until_ns = leaves_window(env, span->to_ns);
+        else
+            hwcnt->idle_until_ns = leaves_window(env, span->to_ns);
         report_observed(report, span->from_ns, span->to_ns);
         hwcnt_signals_report(hwcnt->signals, report);
         return;
@@ -226,7 +232,7 @@ static int watch(struct hwcnt *hwcnt, const struct environment *env, struct repo
 
     hwcnt->watched_ns = now_ns;
     if (power.off_throughout)
-        hwcnt->slept_until_ns = leaves_window(env, now_ns);
+        hwcnt->idle_until_ns = leaves_window(env, now_ns);
     else if (!power.measured || power.powered_ns > own_wake_ns)
         hwcnt->missed_until_ns = leaves_window(env, now_ns);
     report_unobserved(hwcnt, now_ns, power.off_throughout ? power.to_ns - power.from_ns : 0,

@@ -194,9 +194,6 @@ static void impossible_shapes_are_refused(void **state)
     assert_int_equal(hwcnt_map_by_type(&map, 1, 0), -EINVAL);
     assert_int_equal(hwcnt_map_by_group(&map, (uint64_t[]){0x1f}, 1), -EINVAL);
     assert_int_equal(hwcnt_map_by_group(&map, (uint64_t[]){1, 2, 4, 8, 16}, 5), -EINVAL);
-    assert_int_equal(hwcnt_bus_bytes(0x07120306), 16);
-    assert_int_equal(hwcnt_bus_bytes(0), 0);
-    assert_int_equal(hwcnt_bus_bytes(UINT32_MAX), 0);
 }
 
 static void saturation_voids_only_what_rests_on_it(void **state)
