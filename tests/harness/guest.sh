@@ -2,7 +2,7 @@
 # Read by the board's shell before a test's script.
 set -e
 
-[ ! -f mali-exporter ] || install -m 755 mali-exporter /usr/local/bin
+[ ! -f mali-exporter ] || cp mali-exporter /usr/local/bin
 
 exporter_url=http://127.0.0.1:9100
 gpu=$(readlink -f /sys/class/drm/renderD128/device) || gpu=
