@@ -37,6 +37,8 @@ void report_ratio(struct report *report, enum metric metric, const char *const *
 /* The same for a part of a whole, which is never shown as more than 1. */
 void report_share(struct report *report, enum metric metric, const char *const *labels, double part,
                   double whole);
+/* While this is on, what is reported is counted but not served. */
+void report_withhold(struct report *report, bool withhold);
 
 /*
  * Something is missing. It shows until a sample no longer reports it (one from open lasts until

@@ -44,7 +44,8 @@ static bool labels_start_with(const char *label, const char *const *wanted)
 const double *snapshot_find(const struct snapshot *snapshot, enum metric metric,
                             const char *const *labels)
 {
-    FOR_EACH_ROW (row, snapshot, metric) {
+    FOR_EACH_ROW(row, snapshot, metric)
+    {
         if (labels_start_with(snapshot_label(snapshot, row, 0), labels))
             return &snapshot->values[row];
     }
@@ -63,10 +64,14 @@ void snapshot_copy(struct snapshot *to, const struct snapshot *from)
     to->header = *header;
 }
 
-bool snapshot_is_stale(const struct snapshot *snapshot, int64_t monotonic_ns)
+int64_t snapshot_fresh_until(const struct snapshot *snapshot)
 {
     const struct snapshot_header *header = &snapshot->header;
 
-    return header->published_ns == 0 ||
-           monotonic_ns - header->published_ns > 2 * header->interval_ns + 3 * SECOND;
+    return header->published_ns ? header->published_ns + 2 * header->interval_ns + 3 * SECOND : 0;
+}
+
+bool snapshot_is_stale(const struct snapshot *snapshot, int64_t monotonic_ns)
+{
+    return monotonic_ns > snapshot_fresh_until(snapshot);
 }

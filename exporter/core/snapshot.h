@@ -44,7 +44,8 @@ const double *snapshot_find(const struct snapshot *snapshot, enum metric metric,
                             const char *const *labels);
 /* Copies only the parts in use, and the rows only if the layout has changed. */
 void snapshot_copy(struct snapshot *to, const struct snapshot *from);
-/* True once so many ticks have been missed that the values must not be served. */
+/* After this CLOCK_MONOTONIC time so many ticks are missing that it must not be served. */
+int64_t snapshot_fresh_until(const struct snapshot *snapshot);
 bool snapshot_is_stale(const struct snapshot *snapshot, int64_t monotonic_ns);
 
 #define FOR_EACH_ROW(row, snapshot, metric)                                                        \

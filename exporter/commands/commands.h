@@ -1,0 +1,9 @@
+/* The ways to run the program. Each returns the status to exit with. */
+#pragma once
+
+#include "exporter/config/config.h"
+
+#define EXIT_USAGE 2
+
+int service_main(const struct invocation *invocation, int argc, char **argv);
+int once_main(const struct invocation *invocation);

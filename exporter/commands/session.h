@@ -1,0 +1,30 @@
+/* What every user of the collectors shares: the kernel behind them, and running for a while. */
+#pragma once
+
+#include "exporter/config/config.h"
+#include "exporter/core/monitor.h"
+#include "exporter/service/runtime_directory.h"
+
+/* It starts zeroed, and must not move. */
+struct session {
+    struct settings settings;
+    struct runtime_directory runtime;
+    /* Change it between session_open() and session_start(), for instance to wrap the kernel. */
+    struct monitor_plan plan;
+    struct monitor *monitor;
+    int signals; /* a signalfd for SIGINT, SIGTERM, SIGHUP and SIGCHLD, which are now blocked */
+};
+
+/* These log why they fail. Call session_close() either way. */
+int session_open(struct session *session, const struct settings *settings, bool is_service);
+/* Returns once baselines are taken. */
+int session_start(struct session *session, publisher *publish, void *context);
+/* Stops the collectors and puts back every switch. Closing does so too. */
+void session_stop(struct session *session);
+void session_close(struct session *session);
+
+/*
+ * Waits for the child command, if there is one, or else for --duration or a signal, and then takes
+ * a last sample. Returns the status to exit with, as a shell would give it.
+ */
+int session_run(struct session *session, char **child);

@@ -1,0 +1,84 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "exporter/commands/commands.h"
+#include "exporter/http/process.h"
+
+static const struct command {
+    const char *name;
+    int (*run)(const struct invocation *invocation);
+    bool takes_child;
+    const char *help;
+} commands[] = {
+    {"once", once_main, false, ""},
+};
+
+static void print_help(enum help_format format)
+{
+    if (format != HELP_TEXT) {
+        config_print_options(stdout, format);
+        return;
+    }
+    (void)printf("Usage: mali-exporter [OPTION]...\n"
+                 "       mali-exporter COMMAND [OPTION]... [-- PROGRAM [ARGUMENT]...]\n\n"
+                 "With no command, serves the metrics of Arm Mali GPUs to Prometheus.\n\n"
+                 "Commands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        (void)printf("  %-9s%s\n", commands[i].name, commands[i].help);
+    (void)printf("\n");
+    config_print_help(stdout);
+}
+
+static const struct command *find_command(const char *name)
+{
+    const struct command *nearest = commands;
+
+    for (const struct command *c = commands; c < commands + COUNT_OF(commands); c++) {
+        if (strcmp(c->name, name) == 0)
+            return c;
+        if (text_distance(c->name, name) < text_distance(nearest->name, name))
+            nearest = c;
+    }
+    log_error("unknown command '%s'; did you mean '%s'?", name, nearest->name);
+    return NULL;
+}
+
+static int run(const struct invocation *invocation, int argc, char **argv)
+{
+    const struct command *command = invocation->command ? find_command(invocation->command) : NULL;
+
+    if (invocation->command && !command)
+        return EXIT_USAGE;
+    if (invocation->child && !(command && command->takes_child)) {
+        log_error("%s runs no program; see --help", command ? command->name : "the service");
+        return EXIT_USAGE;
+    }
+    if (command)
+        return command->run(invocation);
+    return invocation->settings.once ? once_main(invocation) : service_main(invocation, argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+    struct invocation invocation;
+    char error[1024];
+
+    if (argc == 2 && strcmp(argv[1], HTTP_PROCESS_ARGUMENT) == 0)
+        return http_process_main();
+    if (config_load(argc, argv, &invocation, error, sizeof(error)) < 0) {
+        log_error("%s", error);
+        return EXIT_USAGE;
+    }
+    if (invocation.help) {
+        print_help(invocation.help_format);
+        return EXIT_SUCCESS;
+    }
+    if (invocation.version) {
+        (void)printf("mali-exporter %s\n", VERSION);
+        return EXIT_SUCCESS;
+    }
+    log_configure((enum log_level)invocation.settings.log_level, invocation.settings.log_syslog);
+    return run(&invocation, argc, argv);
+}
