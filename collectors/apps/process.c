@@ -58,13 +58,13 @@ static int read_stat(struct kernel *kernel, struct process *process)
 }
 
 /* A status too long to read, as with thousands of groups, leaves the thread to stand for itself. */
-static int thread_group(struct kernel *kernel, int pid)
+int process_of_thread(struct kernel *kernel, int pid)
 {
     char text[4096];
     uint64_t group;
 
-    if (kernel_read(kernel, text, sizeof(text), "/proc/%d/status", pid) < 0)
-        return pid;
+    if (kernel_read(kernel, text, sizeof(text), "/proc/%d/status", pid) == -ENOENT)
+        return -ESRCH;
     for (const char *line = text; line; line = text_next_line(line)) {
         const char *value = text_after(line, "Tgid:");
 
@@ -84,7 +84,8 @@ void process_read_service(struct kernel *kernel, struct process *process)
 
 int process_identify(struct kernel *kernel, int pid, struct process *process)
 {
-    struct process found = {.pid = thread_group(kernel, pid)};
+    int group = process_of_thread(kernel, pid);
+    struct process found = {.pid = group > 0 ? group : pid};
     int error = read_stat(kernel, &found);
 
     if (error < 0)

@@ -9,6 +9,8 @@ int process_identify(struct kernel *kernel, int pid, struct process *process);
 /* Brings its name and CPU time up to date; -ESRCH if it is gone or the pid was used again. */
 int process_refresh(struct kernel *kernel, struct process *process);
 
+/* The pid alone, or -ESRCH. */
+int process_of_thread(struct kernel *kernel, int pid);
 /* Launchers move a process to its unit after it has started, so look again now and then. */
 void process_read_service(struct kernel *kernel, struct process *process);
 

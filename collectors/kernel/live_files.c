@@ -89,7 +89,7 @@ ssize_t live_gpu_descriptors(const char *path, struct kernel_call *call)
     if (!directory)
         return -errno;
     for (const struct dirent *entry; used >= 0 && (entry = readdir(directory));) {
-        char target[64];
+        char target[KERNEL_PATH_SIZE];
         /* Not stat, which can block on a network file system. */
         ssize_t length = readlinkat(dirfd(directory), entry->d_name, target, sizeof(target) - 1);
 
@@ -98,10 +98,13 @@ ssize_t live_gpu_descriptors(const char *path, struct kernel_call *call)
         if (length < 0)
             continue;
         target[length] = '\0';
-        if (!text_after(target, "/dev/dri/") && !text_after(target, "/dev/mali"))
+        /* A process in a chroot has its nodes further down. */
+        const char *node = strstr(target, "/dev/dri/");
+        if (!node)
+            node = strstr(target, "/dev/mali");
+        if (!node || strchr(node, '\n'))
             continue;
-        if (text_format(text + used, call->capacity - (size_t)used, "%s %s\n", entry->d_name,
-                        target))
+        if (text_format(text + used, call->capacity - (size_t)used, "%s %s\n", entry->d_name, node))
             used += (ssize_t)strlen(text + used);
         else
             used = -EOVERFLOW;
