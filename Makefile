@@ -69,6 +69,7 @@ $(BUILD)/flags: always
 clean:
 	rm -rf $(BUILD)
 
+-include exporter/config/docs.mk
 -include tests/tests.mk
 -include packaging/packaging.mk
 -include $(OBJECTS:.o=.d) $(BUILD)/exporter/main.d

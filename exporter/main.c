@@ -12,7 +12,7 @@ static const struct command {
     bool takes_child;
     const char *help;
 } commands[] = {
-    {"once", once_main, false, ""},
+    {"capture", capture_main, true, "Save what the kernel answers, for --replay or a bug report."},
 };
 
 static void print_help(enum help_format format)

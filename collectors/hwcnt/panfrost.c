@@ -140,7 +140,8 @@ static int dump(struct panfrost *panfrost, size_t bytes, const struct gpu *gpu,
                                                      .argument_size = sizeof argument,
                                                      .buffer = panfrost->dumps[panfrost->latest],
                                                      .buffer_size = sizeof panfrost->dumps[0],
-                                                     .answer_size = bytes});
+                                                     .answer_size = bytes,
+                                                     .is_increment = true});
     if (error == -ENOSYS)
         return report_gate_off(report);
     if (error == -ETIMEDOUT || error == -EAGAIN)

@@ -21,7 +21,9 @@ bool privacy_admits(struct privacy *privacy, const struct kernel_call *call, ssi
         return true;
     const char *pid = text_after(call->name, "/proc/");
     size_t length = strcspn(pid, "/");
-    /* Every process is scanned for descriptors. Other files are read only for a GPU's users. */
+    /* Any process is asked for these two. All that is kept of a status is its Tgid. */
+    if (matches("/proc/*/status", call->name))
+        return result >= 0;
     if (result > 0 || call->operation != KERNEL_GPU_DESCRIPTORS)
         return numbering_add(&privacy->gpu_users, pid, length) != 0;
     return numbering_find(&privacy->gpu_users, pid, length) != 0;

@@ -7,3 +7,8 @@
 
 int service_main(const struct invocation *invocation, int argc, char **argv);
 int once_main(const struct invocation *invocation);
+int capture_main(const struct invocation *invocation);
+
+struct snapshot;
+/* To standard output. Logs why it fails, and returns a negative errno. */
+int print_metrics(const struct snapshot *snapshot);

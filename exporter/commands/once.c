@@ -14,6 +14,17 @@ static void keep(void *copy, const struct snapshot *metrics, const struct snapsh
     snapshot_copy(copy, metrics);
 }
 
+int print_metrics(const struct snapshot *snapshot)
+{
+    int result = exposition_print(snapshot, stdout);
+
+    if (result == 0 && fflush(stdout) != 0)
+        result = -errno;
+    if (result < 0)
+        log_error("cannot print the metrics: %s", strerror(-result));
+    return result;
+}
+
 int once_main(const struct invocation *invocation)
 {
     struct session session = {0};
@@ -29,13 +40,8 @@ int once_main(const struct invocation *invocation)
         (void)session_run(&session, NULL);
     }
     session_close(&session);
-    if (result == 0) {
-        result = exposition_print(snapshot, stdout);
-        if (result == 0 && fflush(stdout) != 0)
-            result = -errno;
-        if (result < 0)
-            log_error("cannot print the metrics: %s", strerror(-result));
-    }
+    if (result == 0)
+        result = print_metrics(snapshot);
     free(snapshot);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

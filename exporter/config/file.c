@@ -16,6 +16,7 @@
 #include "common/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 /* inih cuts section names at 49 bytes. */
 #define LONGEST_NAME 48
 
@@ -142,6 +143,15 @@ static void outline_line(struct parser *parser, unsigned line, char *text)
     }
 }
 
+/* Text pasted from a web page has these, and they cannot be told from blanks. */
+static void blank_no_break_spaces(char *line)
+{
+    const char *quote = line + strcspn(line, "\"'");
+
+    for (char *at = line; (at = strstr(at, NO_BREAK_SPACE)) && at < quote;)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
+}
+
 static void write_outline(struct parser *parser, char *text)
 {
     for (unsigned line = 1; *text && !parser->error_line; line++) {
@@ -152,6 +162,7 @@ static void write_outline(struct parser *parser, char *text)
         /* Files that were joined together have a mark at the start of each part. */
         while (text_after(text, BYTE_ORDER_MARK))
             text += strlen(BYTE_ORDER_MARK);
+        blank_no_break_spaces(text);
         outline_line(parser, line, text_trim(text));
         text = next;
     }

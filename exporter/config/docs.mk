@@ -1,0 +1,3 @@
+.PHONY: docs
+docs:: $(PROGRAM)
+	scripts/generate-option-docs $(PROGRAM)
