@@ -78,3 +78,8 @@ bool hold_should_release(struct hold *hold, double seconds, struct hold_work wor
     hold->usual = rate;
     return true;
 }
+
+bool hold_is_rechecking(const struct hold *hold)
+{
+    return hold->has_usual && !hold->slumped;
+}

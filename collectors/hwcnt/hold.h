@@ -31,3 +31,6 @@ bool hold_should_take_unseen(struct hold *hold, double seconds);
 
 /* While holding: the GPU did `work` in the last `seconds`. True to give the counters up. */
 bool hold_should_release(struct hold *hold, double seconds, struct hold_work work);
+
+/* While not holding: true if they were given up only as a check, which should be kept short. */
+bool hold_is_rechecking(const struct hold *hold);

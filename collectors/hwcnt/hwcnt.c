@@ -271,6 +271,8 @@ static int hwcnt_sample(void *state, const struct environment *env, struct repor
         report_problem(report, PROBLEM_SATURATED, "a 32-bit counter filled up between two reads");
     if (hwcnt->holding && hwcnt->session.max_period_ns > 0)
         report_sample_within(report, hwcnt->session.max_period_ns);
+    if (!hwcnt->holding && hold_is_rechecking(&hwcnt->hold))
+        report_sample_within(report, SECOND);
     return 0;
 }
 

@@ -94,6 +94,21 @@ static int enable(struct source *node, const struct gpu *gpu, struct report *rep
     return error < 0 ? report_errno(report, error, "PERFCNT_ENABLE on %s", gpu->node) : 0;
 }
 
+/* Not calloc(): the pages that no dump reaches stay untouched, and so cost no memory. */
+static struct panfrost *panfrost_new(void)
+{
+    struct panfrost *panfrost = malloc(sizeof *panfrost);
+
+    if (panfrost)
+        memset(panfrost, 0, offsetof(struct panfrost, dumps));
+    return panfrost;
+}
+
+static size_t dump_bytes(const struct panfrost *panfrost)
+{
+    return sizeof(uint32_t) * BLOCK_WORDS * panfrost->map.dump_blocks;
+}
+
 static int panfrost_open(struct hwcnt_session *session, const struct environment *env,
                          const struct gpu_model *model, struct report *report)
 {
@@ -102,11 +117,12 @@ static int panfrost_open(struct hwcnt_session *session, const struct environment
     if (gate_is_seen_off(env->kernel))
         return report_gate_off(report);
 
-    struct panfrost *panfrost = session->state = calloc(1, sizeof *panfrost);
+    struct panfrost *panfrost = session->state = panfrost_new();
     if (!panfrost)
         return -ENOMEM;
     if (map_dump(&panfrost->map, &gpu->identity, model) < 0)
         return report_errno(report, -EBADMSG, "the cores and L2 slices of %s", gpu->device);
+    memset(panfrost->dumps[panfrost->latest], 0, dump_bytes(panfrost));
 
     int error = source_open(env->kernel, &panfrost->node, SOURCE_DEVICE, "%s", gpu->node);
     if (error < 0)
@@ -170,7 +186,7 @@ static int panfrost_read(struct hwcnt_session *session, const struct environment
                          struct hwcnt_sums *sums, struct report *report)
 {
     struct panfrost *panfrost = session->state;
-    size_t bytes = sizeof(uint32_t) * BLOCK_WORDS * panfrost->map.dump_blocks;
+    size_t bytes = dump_bytes(panfrost);
     int64_t from_ns = session->counted_ns;
 
     if (kernel_suspended_ns(env->kernel) - panfrost->suspended_ns > SHORTEST_SUSPEND)
