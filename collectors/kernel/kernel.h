@@ -56,6 +56,7 @@ enum source_kind {
     SOURCE_DEVICE,    /* a device node, for ioctls */
     SOURCE_WATCH,     /* reading gives bytes if the path was opened since the last read */
     SOURCE_PERF,      /* from source_open_perf() */
+    SOURCE_LOG,       /* /dev/kmsg from its end: each read of bytes gives a record, or none */
 };
 
 /* A source stays open between samples. Its path is its name in a capture. */
@@ -75,7 +76,7 @@ int64_t source_time(const struct source *source);
 /* The whole contents as terminated text; -EOVERFLOW if they do not fit. */
 ssize_t source_read(struct source *source, char *text, size_t size);
 int source_read_number(struct source *source, int64_t *value);
-/* One read() of a perf event or a watch. */
+/* One read() of a perf event, a watch or a log. */
 ssize_t source_read_bytes(struct source *source, void *bytes, size_t size);
 
 struct ioctl_request {

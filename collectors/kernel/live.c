@@ -41,8 +41,23 @@ static int open_watch(const char *path)
     return fd;
 }
 
+static int open_log(const char *path)
+{
+    int fd = (int)or_errno(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+
+    if (fd >= 0 && lseek(fd, 0, SEEK_END) < 0) {
+        int error = -errno;
+
+        (void)close(fd);
+        return error;
+    }
+    return fd;
+}
+
 static int open_path(const char *path, enum source_kind kind)
 {
+    if (kind == SOURCE_LOG)
+        return open_log(path);
     if (kind == SOURCE_WATCH)
         return open_watch(path);
     return (int)or_errno(open(path, (kind == SOURCE_DEVICE ? O_RDWR : O_RDONLY) | O_CLOEXEC));
