@@ -6,11 +6,25 @@ extern const struct collector hwcnt_collector;
 extern const struct collector drm_jobs_collector;
 extern const struct collector health_collector;
 extern const struct collector frames_collector;
+extern const struct collector pmu_collector;
+extern const struct collector ddr_collector;
+extern const struct collector system_identity_collector;
+extern const struct collector cpu_clock_collector;
+extern const struct collector cpu_busy_collector;
 extern const struct collector self_collector;
 
 const struct collector *const collector_registry[] = {
-    &gpu_collector, &hwcnt_collector, &drm_apps_collector, &drm_jobs_collector,
+    &gpu_collector,
+    &hwcnt_collector,
+    &drm_apps_collector,
+    &drm_jobs_collector,
     &health_collector,
     &frames_collector,
-    &self_collector, NULL,
+    &pmu_collector,
+    &ddr_collector,
+    &system_identity_collector,
+    &cpu_clock_collector,
+    &cpu_busy_collector,
+    &self_collector,
+    NULL,
 };

@@ -25,7 +25,7 @@ static inline int cpus_next(uint64_t set, int from)
 #define FOR_EACH_CPU(cpu, set)                                                                     \
     for (int(cpu) = cpus_next(set, 0); (cpu) < MAX_CPUS; (cpu) = cpus_next(set, (cpu) + 1))
 
-/* Text such as "0-3,6\n", which may be empty. -EBADMSG for anything else. */
+/* Text such as "0-3,6\n" or cpufreq's "0 1 2\n", which may be empty. -EBADMSG for anything else. */
 int cpus_parse(const char *text, struct cpu_list *list);
 /* The same from a file. */
 int cpus_read(struct kernel *kernel, struct cpu_list *list, const char *directory,
@@ -34,6 +34,8 @@ int cpus_read(struct kernel *kernel, struct cpu_list *list, const char *director
 /* Possible CPUs never change. Many of them may be empty sockets. */
 int cpus_possible(struct kernel *kernel, struct cpu_list *list);
 int cpus_online(struct kernel *kernel, struct cpu_list *list);
+/* The same for those who ask often: the file stays open in `*source`, which starts as NULL. */
+int cpus_watch_online(struct kernel *kernel, struct source **source, struct cpu_list *list);
 
 /* A CPU's number as a label value. */
 struct cpu_label {

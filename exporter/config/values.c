@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "collectors/pmu/events.h"
 #include "common/text.h"
 #include "exporter/config/duration.h"
 #include "exporter/config/options.h"
@@ -152,12 +153,26 @@ static int set_field(const struct option_info *option, void *field, const char *
     }
 }
 
+/* Values that their collector can already tell are wrong, without the board. */
+static int check_meaning(const struct option_info *option, const struct settings *settings,
+                         struct complaint *complaint)
+{
+    struct event_list events;
+
+    if (option == &option_table[OPTION_FOR_pmu_events])
+        return events_parse(settings->pmu_events, &events, complaint->text,
+                            sizeof(complaint->text));
+    return 0;
+}
+
 int option_set(const struct option_info *option, struct settings *settings, const char *value,
                char *fault, size_t size)
 {
     struct complaint complaint = {""};
     int result = set_field(option, (char *)settings + option->offset, value, &complaint);
 
+    if (result == 0)
+        result = check_meaning(option, settings, &complaint);
     if (result < 0)
         text_format(fault, size, "\"%.60s%s\" %s", value, strlen(value) > 60 ? "..." : "",
                     complaint.text);
