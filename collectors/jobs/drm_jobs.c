@@ -1,4 +1,4 @@
-/* The jobs collector of the mainline drivers. It reads only the better of its two sources. */
+/* The jobs collector of the mainline drivers. It reads devfreq only in place of job events. */
 #include <errno.h>
 
 #include "collectors/jobs/load_events.h"
@@ -16,19 +16,21 @@ static int open_jobs(void *opaque, const struct environment *env, struct report 
 
     if (env->gpu->driver != GPU_PANTHOR)
         error = scheduler_events_open(env, report, &state->jobs);
-    if (error == -ENOENT)
+    if (error < 0 && error != -ENOENT)
+        return error;
+    /* Job events that may not give busy time still give the totals and the applications. */
+    if (!state->jobs || !(env->settings->gpu_busy_sources & 1U << BUSY_JOBS))
         error = load_events_open(env, report, &state->load);
-    return error;
+    return state->jobs ? 0 : error;
 }
 
 static int sample_jobs(void *opaque, const struct environment *env, struct report *report)
 {
     struct drm_jobs *state = opaque;
+    int error = state->jobs ? scheduler_events_sample(state->jobs, report) : 0;
 
     (void)env;
-    if (state->jobs)
-        return scheduler_events_sample(state->jobs, report);
-    return load_events_sample(state->load, report);
+    return error == 0 && state->load ? load_events_sample(state->load, report) : error;
 }
 
 static void close_jobs(void *opaque, const struct environment *env)

@@ -13,6 +13,7 @@ enum option_type {
     OPTION_DURATION,
     OPTION_NUMBER,
     OPTION_CHOICE,
+    OPTION_SET,
     OPTION_TEXT,
     OPTION_LIST,
 };

@@ -10,6 +10,7 @@
 #define FIELD_DURATION(field) int64_t field;
 #define FIELD_NUMBER(field) int64_t field;
 #define FIELD_CHOICE(field) int field;
+#define FIELD_SET(field) unsigned field;
 #define FIELD_TEXT(field) char field[256];
 #define FIELD_LIST(field) char field[2048];
 

@@ -74,6 +74,42 @@ static int set_choice(const struct option_info *option, int *field, const char *
     return 0;
 }
 
+static int set_choices(const struct option_info *option, unsigned *field, const char *value,
+                       struct complaint *complaint)
+{
+    unsigned chosen = strcasecmp(value, "all") == 0 ? UINT_MAX : 0;
+
+    while (chosen != UINT_MAX && *(value += strspn(value, ", \t"))) {
+        char word[WORD_SIZE];
+        size_t length = strcspn(value, ", \t");
+
+        text_format(word, sizeof(word), "%.*s", (int)length, value);
+        int index = find_choice(option->limits, word, complaint);
+        if (index < 0)
+            return index;
+        chosen |= 1U << index;
+        value += length;
+    }
+    if (!chosen)
+        return COMPLAIN(complaint, "is empty; the default is %s", option->initial);
+    *field = chosen;
+    return 0;
+}
+
+static void get_choices(const struct option_info *option, unsigned chosen,
+                        char out[OPTION_VALUE_SIZE])
+{
+    char word[WORD_SIZE];
+
+    text_copy(out, OPTION_VALUE_SIZE, chosen == UINT_MAX ? "all" : "");
+    for (int i = 0; chosen != UINT_MAX && choice_at(option->limits, i, word); i++) {
+        size_t used = strlen(out);
+
+        if (chosen & 1U << i)
+            text_format(out + used, OPTION_VALUE_SIZE - used, "%s%s", used ? "," : "", word);
+    }
+}
+
 static const char *parse_quantity(enum option_type type, const char *text, int64_t *quantity)
 {
     if (type == OPTION_DURATION)
@@ -145,6 +181,8 @@ static int set_field(const struct option_info *option, void *field, const char *
         return set_switch(option, field, value, complaint);
     case OPTION_CHOICE:
         return set_choice(option, field, value, complaint);
+    case OPTION_SET:
+        return set_choices(option, field, value, complaint);
     case OPTION_DURATION:
     case OPTION_NUMBER:
         return set_quantity(option, field, value, complaint);
@@ -190,6 +228,9 @@ void option_get(const struct option_info *option, const struct settings *setting
         break;
     case OPTION_CHOICE:
         choice_at(option->limits, *(const int *)field, out);
+        break;
+    case OPTION_SET:
+        get_choices(option, *(const unsigned *)field, out);
         break;
     case OPTION_DURATION:
         duration_format(out, OPTION_VALUE_SIZE, *(const int64_t *)field);

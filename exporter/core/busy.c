@@ -37,6 +37,7 @@ struct settled {
 
 struct busy {
     int64_t interval_ns;
+    unsigned allowed; /* a bit for each source */
     struct window_shape shape, peak_shape;
     struct source_state sources[BUSY_SOURCE_COUNT];
     int64_t settled_ns; /* all before this is counted, or given up */
@@ -59,6 +60,7 @@ struct busy *busy_new(const struct settings *settings)
     if (!busy)
         return NULL;
     busy->interval_ns = settings->sampling_interval;
+    busy->allowed = settings->gpu_busy_sources | 1U << BUSY_SUSPENDED;
     busy->shape = window_shape(busy->interval_ns, settings->sampling_window);
     /* One bucket more, as the newest is only partly filled and a scrape must miss no peak. */
     busy->peak_shape = window_shape(busy->interval_ns, settings->sampling_peak_window *
@@ -83,7 +85,7 @@ void busy_take_span(struct busy *busy, enum busy_source source, const struct bus
     struct busy_span *unsettled = &state->unsettled;
     int64_t length_ns = span->to_ns - span->from_ns;
 
-    if (length_ns <= 0)
+    if (length_ns <= 0 || !(busy->allowed & 1U << source))
         return;
     for (int engine = 0; engine < ENGINE_COUNT; engine++)
         if (!isfinite(span->busy[engine]) || span->busy[engine] < 0)
