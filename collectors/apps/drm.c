@@ -91,7 +91,8 @@ static void add_up(struct apps *apps, struct tally *tally)
         }
         tally->timed += client->shows_time;
         tally->untimed += !client->shows_time;
-        tally->time_is_whole &= client->time.engines || apps->roster.time_always_on;
+        tally->time_is_whole &=
+            !client->time.inexact && (client->shows_time || apps->roster.time_always_on);
         apps->engines |= client->time.engines;
         for (unsigned engine = 0; engine < ENGINE_COUNT; engine++)
             tally->busy[engine] += client->time.seconds[engine];

@@ -58,16 +58,23 @@ static double cycles_gained(const struct engine_total *last, struct engine_total
            to_seconds(rules->elapsed_ns);
 }
 
-static double seconds_gained(const struct engine_totals *totals, const struct fdinfo_engine *engine,
-                             struct engine_total *now, const struct engine_rules *rules)
+static const struct engine_total *find_total(const struct engine_totals *totals, const char *name)
 {
     for (unsigned i = 0; i < totals->count; i++)
-        if (strcmp(totals->totals[i].name, now->name) == 0)
-            return (engine->has_time ? time_gained : cycles_gained)(&totals->totals[i], now, rules);
+        if (strcmp(totals->totals[i].name, name) == 0)
+            return &totals->totals[i];
+    return NULL;
+}
+
+static double seconds_gained(const struct engine_total *last, const struct fdinfo_engine *engine,
+                             struct engine_total *now, const struct engine_rules *rules)
+{
+    if (last)
+        return engine->has_time ? time_gained(last, now, rules) : cycles_gained(last, now, rules);
     /* More than can have been done in the time shows that it was running before. */
     double seconds = (double)now->busy / (double)SECOND;
     bool fits = seconds <= 2 * (double)engine->capacity * to_seconds(rules->elapsed_ns);
-    return rules->from_zero && engine->has_time && fits ? seconds : 0;
+    return rules->from_zero && engine->has_time && fits ? seconds : -1;
 }
 
 void engine_time_advance(struct engine_totals *totals, const struct fdinfo *info,
@@ -86,20 +93,14 @@ void engine_time_advance(struct engine_totals *totals, const struct fdinfo *info
         memcpy(now->name, engine->name, sizeof(now->name));
         now->busy = engine->has_time ? engine->time_ns : engine->cycles;
         now->clock = engine->total_cycles;
-        double seconds = seconds_gained(totals, engine, now, rules) / (double)engine->capacity;
-        if (seconds < 0)
-            continue;
+        double seconds = seconds_gained(find_total(totals, now->name), engine, now, rules);
+        time->inexact |= seconds < 0;
         time->engines |= ENGINE_BIT(kind);
-        time->seconds[kind] = GREATER(time->seconds[kind], seconds);
+        time->seconds[kind] = GREATER(time->seconds[kind], seconds / (double)engine->capacity);
     }
     /* A driver that leaves out a total of zero may do so again; it must not count twice then. */
-    for (unsigned i = 0; rules->from_zero && i < totals->count; i++) {
-        unsigned at = 0;
-
-        while (at < next.count && strcmp(next.totals[at].name, totals->totals[i].name) != 0)
-            at++;
-        if (at == next.count && at < FDINFO_MAX_ENGINES)
+    for (unsigned i = 0; rules->from_zero && i < totals->count; i++)
+        if (next.count < FDINFO_MAX_ENGINES && !find_total(&next, totals->totals[i].name))
             next.totals[next.count++] = totals->totals[i];
-    }
     *totals = next;
 }

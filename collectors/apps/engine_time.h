@@ -15,6 +15,7 @@ struct engine_totals {
 
 struct engine_time {
     unsigned engines; /* ENGINE_BITs of those that are known */
+    bool inexact;     /* not the work since the last reading: a baseline, or a total gone wrong */
     double seconds[ENGINE_COUNT];
 };
 

@@ -161,7 +161,7 @@ static void contest(struct roster *roster, struct client *client, struct holder 
 {
     struct holder *owner = roster_holder(roster, client->pid);
 
-    if (claim_of(roster, &holder->process) <= claim_of(roster, &owner->process))
+    if (!owner || claim_of(roster, &holder->process) <= claim_of(roster, &owner->process))
         return;
     owner->owned--;
     holder->owned++;
@@ -234,6 +234,7 @@ static bool read_client(struct roster *roster, struct client *client)
     struct fdinfo info;
     ssize_t length =
         read_kept(roster, &client->fdinfo, client->pid, client->fd, text, sizeof(text));
+    bool after_gap = client->error < 0;
 
     client->error = length < 0 ? (int)length : fdinfo_parse(text, &info);
     /* Only another kind of file, such as an epoll set, has so much to say. */
@@ -243,6 +244,7 @@ static bool read_client(struct roster *roster, struct client *client)
         info.inode != client->inode)
         return false;
     take_reading(roster, client, &info, roster->time_always_on);
+    client->time.inexact |= after_gap;
     return true;
 }
 

@@ -188,7 +188,7 @@ static enum client_source time_source(const struct clients *clients, int64_t ela
     for (enum client_source source = 0; source < CLIENT_SOURCE_COUNT; source++) {
         const struct feed *feed = &clients->feeds[source];
 
-        if (is_reporting(feed, elapsed_ns) && feed->has_time)
+        if (is_reporting(feed, elapsed_ns) && (feed->has_time || feed->times_now))
             return source;
         if (is_reporting(feed, elapsed_ns) && feed->can_time)
             idle = source;
@@ -307,7 +307,7 @@ void clients_report(struct clients *clients, struct report *report, int64_t elap
     clients->count = kept;
     for (unsigned i = 0; i < CLIENT_SOURCE_COUNT; i++) {
         any_reporting |= is_reporting(&clients->feeds[i], elapsed_ns);
-        clients->feeds[i].has_time = clients->feeds[i].times_now;
+        clients->feeds[i].has_time = false;
     }
     if (any_reporting)
         app_groups_report(&clients->groups, report, source != NO_SOURCE, elapsed_ns);
