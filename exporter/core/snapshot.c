@@ -44,8 +44,7 @@ static bool labels_start_with(const char *label, const char *const *wanted)
 const double *snapshot_find(const struct snapshot *snapshot, enum metric metric,
                             const char *const *labels)
 {
-    FOR_EACH_ROW(row, snapshot, metric)
-    {
+    FOR_EACH_ROW (row, snapshot, metric) {
         if (labels_start_with(snapshot_label(snapshot, row, 0), labels))
             return &snapshot->values[row];
     }

@@ -18,6 +18,11 @@
 #include "common/base.h"
 #include "common/clock.h"
 
+/* The sanitizer ignores fences. It needs none here, since every shared access is atomic. */
+#if defined(__SANITIZE_THREAD__) && __GNUC__ >= 11
+#pragma GCC diagnostic ignored "-Wtsan"
+#endif
+
 #define FORMAT_VERSION 1
 #define READ_ATTEMPTS 200
 #define READ_PAUSE (500 * MICROSECOND)
