@@ -1,8 +1,11 @@
 /* All times and durations are int64_t nanoseconds. */
 #pragma once
 
+#include <poll.h>
 #include <stdint.h>
 #include <time.h>
+
+#include "common/base.h"
 
 #define MICROSECOND INT64_C(1000)
 #define MILLISECOND INT64_C(1000000)
@@ -25,4 +28,13 @@ static inline struct timespec to_timespec(int64_t ns)
 static inline double to_seconds(int64_t ns)
 {
     return (double)ns / (double)SECOND;
+}
+
+/* poll() with a CLOCK_MONOTONIC deadline. A far one is cut to a day, to fit any time_t. */
+static inline int poll_until(struct pollfd *watched, nfds_t count, int64_t deadline_ns)
+{
+    int64_t left_ns = deadline_ns - clock_ns(CLOCK_MONOTONIC);
+    struct timespec left = to_timespec(GREATER(LESSER(left_ns, 86400 * SECOND), 0));
+
+    return ppoll(watched, count, &left, NULL);
 }

@@ -14,6 +14,7 @@
 #include "collectors/switches.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "exporter/service/loans.h"
 
 static int watch_signals(void)
 {
@@ -48,6 +49,7 @@ int session_open(struct session *session, const struct settings *settings, bool 
     struct environment *env = &session->plan.env;
 
     session->settings = *settings;
+    session->loan = -1;
     if (!is_service)
         session->settings.hwcnt_hold = HOLD_ALWAYS;
     session->signals = watch_signals();
@@ -60,6 +62,8 @@ int session_open(struct session *session, const struct settings *settings, bool 
     int result = open_kernel(&session->settings, &env->kernel);
     if (result == 0)
         result = runtime_directory_open(&session->runtime, settings->path_runtime);
+    if (result == 0 && !is_service && !env->replay && settings->collector_on[COLLECTOR_HWCNT])
+        session->loan = loans_borrow(settings->path_runtime);
     if (result == 0)
         (void)text_copy(session->settings.path_runtime, sizeof(settings->path_runtime),
                         session->runtime.path);
@@ -100,6 +104,9 @@ void session_close(struct session *session)
     kernel_free(session->plan.env.kernel);
     session->plan.env.kernel = NULL;
     runtime_directory_close(&session->runtime);
+    if (session->plan.env.settings && session->loan >= 0)
+        (void)close(session->loan);
+    session->loan = -1;
 }
 
 static int spawn(char **child, pid_t *pid)
@@ -125,12 +132,10 @@ static bool next_signal(int signals, int64_t deadline_ns, struct signalfd_siginf
 {
     while (read(signals, info, sizeof(*info)) != sizeof(*info)) {
         struct pollfd wanted = {.fd = signals, .events = POLLIN};
-        int64_t left_ns = deadline_ns - clock_ns(CLOCK_MONOTONIC);
-        struct timespec left = to_timespec(LESSER(left_ns, 3600 * SECOND));
 
-        if (left_ns <= 0)
+        if (clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
             return false;
-        (void)ppoll(&wanted, 1, &left, NULL);
+        (void)poll_until(&wanted, 1, deadline_ns);
     }
     return true;
 }

@@ -12,6 +12,7 @@ struct session {
     /* Change it between session_open() and session_start(), for instance to wrap the kernel. */
     struct monitor_plan plan;
     struct monitor *monitor;
+    int loan;    /* the connection by which a service lends us the counters, or negative */
     int signals; /* a signalfd for SIGINT, SIGTERM, SIGHUP and SIGCHLD, which are now blocked */
 };
 

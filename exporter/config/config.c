@@ -167,11 +167,16 @@ static int refuse_value(struct loader *loader, enum option_id id, const char *wh
                 option->flag, value, why, limit);
 }
 
+static bool was_given(const struct loader *loader, enum option_id id)
+{
+    return loader->flagged[id] || loader->file.line[id];
+}
+
 static int fit_window(struct loader *loader, enum option_id id, int64_t *window_ns)
 {
     int64_t interval_ns = loader->invocation->settings.sampling_interval;
 
-    if (*window_ns < interval_ns && (loader->flagged[id] || loader->file.line[id]))
+    if (*window_ns < interval_ns && was_given(loader, id))
         return refuse_value(loader, id, "shorter than sampling.interval", interval_ns);
     *window_ns = GREATER(*window_ns, interval_ns);
     return 0;
@@ -193,12 +198,16 @@ static int check_timing(struct loader *loader)
 
 static int load(struct loader *loader)
 {
+    struct settings *settings = &loader->invocation->settings;
     int result = take_arguments(loader);
 
     /* Help must be there for someone whose file is broken. */
     if (result < 0 || loader->invocation->help || loader->invocation->version)
         return result;
     result = take_file(loader);
+    /* Whoever wants a textfile runs node_exporter, which has the default port. */
+    if (*settings->textfile_directory && !was_given(loader, OPTION_FOR_web_listen_address))
+        (void)text_copy(settings->web_listen_address, sizeof(settings->web_listen_address), "none");
     return result < 0 ? result : check_timing(loader);
 }
 

@@ -19,7 +19,7 @@
 #define FLUSH_PATIENCE (1500 * MILLISECOND)
 #define STOP_PATIENCE (500 * MILLISECOND)
 #define QUICK_RUNS_TO_REJOIN 4
-#define STACK_SIZE (512 * 1024)
+#define STACK_SIZE ((size_t)512 * 1024)
 
 struct monitor {
     pthread_mutex_t lock;

@@ -66,9 +66,9 @@ static void add_shortfalls(const struct scheduler *scheduler, struct report *rep
 void status_report(const struct scheduler *scheduler, struct report *report, int64_t now_ns)
 {
     struct status statuses[COLLECTOR_COUNT] = {0};
+    int64_t wall_ms = clock_ns(CLOCK_REALTIME) / MILLISECOND;
 
-    report_level(report, METRIC_SAMPLE_TIME, NO_LABELS,
-                 (double)(clock_ns(CLOCK_REALTIME) / MILLISECOND) / 1000);
+    report_level(report, METRIC_SAMPLE_TIME, NO_LABELS, (double)wall_ms / 1000);
     for (struct task *task = scheduler->tasks; task; task = task->next)
         if (!task->retired)
             add_task(report, statuses, task, now_ns);

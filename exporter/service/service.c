@@ -11,7 +11,9 @@
 #include "exporter/commands/commands.h"
 #include "exporter/commands/session.h"
 #include "exporter/core/snapshot_file.h"
+#include "exporter/service/loans.h"
 #include "exporter/service/notify.h"
+#include "exporter/service/textfile.h"
 #include "exporter/service/web.h"
 
 struct service {
@@ -22,6 +24,9 @@ struct service {
     struct service_state state;
     struct snapshot_file *metrics, *private_rows;
     struct web web;
+    struct textfile textfile;
+    struct loans loans;
+    struct pollfd watched[1 + LOAN_DESCRIPTORS]; /* signals, then the loans */
     int64_t watchdog_ns, watchdog_due_ns;
     _Atomic uint32_t fresh_until_seconds; /* when the latest snapshot goes stale */
 };
@@ -64,6 +69,35 @@ static void remove_snapshot(const struct service *service, struct snapshot_file 
     snapshot_file_close(file);
 }
 
+/* Checks both outputs before it changes either. */
+static int configure_outputs(struct service *service, const struct settings *settings)
+{
+    struct textfile textfile = {0};
+    int result = textfile_open(&textfile, settings);
+
+    if (result == 0)
+        result = web_configure(&service->web, settings);
+    if (result < 0) {
+        textfile_close(&textfile);
+        return result;
+    }
+    if (strcmp(settings->textfile_directory, service->given.textfile_directory) != 0)
+        textfile_remove(&service->textfile);
+    textfile_close(&service->textfile);
+    service->textfile = textfile;
+    return 0;
+}
+
+static void offer_loans(struct service *service)
+{
+    service->watched[0] = (struct pollfd){.fd = service->session.signals, .events = POLLIN};
+    service->loans = (struct loans){service->watched + 1, &service->state.counters_lent};
+    int result = loans_open(&service->loans, service->session.runtime.path);
+    if (result < 0)
+        log_warn("commands cannot borrow the counters: no socket in %s: %s",
+                 service->session.runtime.path, strerror(-result));
+}
+
 static int start(struct service *service)
 {
     struct session *session = &service->session;
@@ -72,18 +106,25 @@ static int start(struct service *service)
     service->web.directory = session->runtime.fd;
     session->plan.env.service = &service->state;
     if (result == 0)
-        result = web_configure(&service->web, &session->settings);
+        result = configure_outputs(service, &session->settings);
     if (result == 0)
         result = create_snapshots(service);
-    if (result == 0)
-        result = session_start(session, publish, service);
+    if (result < 0)
+        return result;
+    offer_loans(service);
+    result = session_start(session, publish, service);
     return result < 0 ? result : web_tend(&service->web);
 }
 
 static void stop(struct service *service)
 {
     web_close(&service->web);
+    /* Without a snapshot we never ran, and the file may be another service's. */
+    if (service->metrics)
+        textfile_remove(&service->textfile);
+    textfile_close(&service->textfile);
     session_stop(&service->session);
+    loans_close(&service->loans, service->session.runtime.path);
     remove_snapshot(service, service->metrics, METRICS_FILE);
     remove_snapshot(service, service->private_rows, PRIVATE_FILE);
     session_close(&service->session);
@@ -105,7 +146,7 @@ static int apply(struct service *service, const struct settings *settings)
         log_error("path.rootfs and path.runtime change only with a restart");
         return -EINVAL;
     }
-    int result = web_configure(&service->web, settings);
+    int result = configure_outputs(service, settings);
     if (result < 0 || same_settings(settings, given))
         return result;
     memcpy(&service->given, settings, sizeof(*settings));
@@ -163,14 +204,13 @@ static bool handle_signals(struct service *service)
 static void serve(struct service *service)
 {
     while (handle_signals(service)) {
-        struct pollfd wanted[] = {{.fd = service->session.signals, .events = POLLIN}};
-
         (void)web_tend(&service->web);
         feed_watchdog(service);
-        int64_t left_ns =
-            LESSER(service->web.due_ns, service->watchdog_due_ns) - clock_ns(CLOCK_MONOTONIC);
-        struct timespec left = to_timespec(GREATER(LESSER(left_ns, 3600 * SECOND), 0));
-        (void)ppoll(wanted, COUNT_OF(wanted), &left, NULL);
+        int64_t due_ns = textfile_tend(&service->textfile, service->metrics);
+
+        due_ns = LESSER(due_ns, LESSER(service->web.due_ns, service->watchdog_due_ns));
+        if (poll_until(service->watched, COUNT_OF(service->watched), due_ns) > 0)
+            loans_serve(&service->loans, service->session.monitor);
     }
 }
 

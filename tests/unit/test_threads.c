@@ -33,8 +33,9 @@ static void close_task(void *state, const struct environment *env)
 static int sample_blocker(void *state, const struct environment *env, struct report *report)
 {
     (void)state, (void)env;
-    while ((world.blocked = world.block))
-        (void)usleep(1000);
+    for (; world.block; (void)usleep(1000))
+        world.blocked = true;
+    world.blocked = false;
     report_level(report, METRIC_PROCESS_THREADS, NO_LABELS, 1);
     return 0;
 }
