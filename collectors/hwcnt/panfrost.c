@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "collectors/hwcnt/backend.h"
+#include "common/text.h"
 
 #define GATE "/sys/module/panfrost/parameters/unstable_ioctls"
 
@@ -33,6 +34,7 @@ enum {
 
 struct panfrost {
     struct source *node;
+    struct source *node_number; /* in sysfs, for as long as the driver is bound */
     struct hwcnt_dump_map map;
     int64_t suspended_ns;
     unsigned latest;
@@ -75,6 +77,18 @@ static bool gate_is_seen_off(struct kernel *kernel)
     char text[8];
 
     return kernel_read_line(kernel, text, sizeof text, GATE) > 0 && strcmp(text, "N") == 0;
+}
+
+/*
+ * An unbound driver has freed its device and unmapped the registers, but still serves open files:
+ * a dump or a close in a session is then an oops. It removes the node from sysfs first.
+ */
+static bool is_unbound(const struct panfrost *panfrost)
+{
+    char text[32];
+
+    return panfrost->node_number &&
+           source_read(panfrost->node_number, text, sizeof text) == -ENODEV;
 }
 
 static int enable(struct source *node, const struct gpu *gpu, struct report *report)
@@ -124,6 +138,8 @@ static int panfrost_open(struct hwcnt_session *session, const struct environment
         return report_errno(report, -EBADMSG, "the cores and L2 slices of %s", gpu->device);
     memset(panfrost->dumps[panfrost->latest], 0, dump_bytes(panfrost));
 
+    (void)source_open(env->kernel, &panfrost->node_number, SOURCE_ATTRIBUTE, "%s/drm/%s/dev",
+                      gpu->path, text_basename(gpu->node));
     int error = source_open(env->kernel, &panfrost->node, SOURCE_DEVICE, "%s", gpu->node);
     if (error < 0)
         return report_errno(report, error, "%s", gpu->node);
@@ -189,6 +205,8 @@ static int panfrost_read(struct hwcnt_session *session, const struct environment
     size_t bytes = dump_bytes(panfrost);
     int64_t from_ns = session->counted_ns;
 
+    if (is_unbound(panfrost))
+        return report_errno(report, -ENODEV, "%s", env->gpu->node);
     if (kernel_suspended_ns(env->kernel) - panfrost->suspended_ns > SHORTEST_SUSPEND)
         return report_reset(report, "the system was suspended");
 
@@ -208,8 +226,12 @@ static void panfrost_close(struct hwcnt_session *session)
 {
     struct panfrost *panfrost = session->state;
 
-    if (panfrost)
-        source_close(&panfrost->node);
+    if (!panfrost)
+        return;
+    if (is_unbound(panfrost))
+        source_abandon(&panfrost->node);
+    source_close(&panfrost->node);
+    source_close(&panfrost->node_number);
     free(panfrost);
 }
 

@@ -203,6 +203,13 @@ void source_close(struct source **source)
     *source = NULL;
 }
 
+void source_abandon(struct source **source)
+{
+    if (*source)
+        (*source)->fd = -1;
+    source_close(source);
+}
+
 int64_t source_time(const struct source *source)
 {
     return source->time_ns;

@@ -69,6 +69,8 @@ int source_open_perf(struct kernel *kernel, struct source **source, struct perf_
 int source_adopt(struct source *parent, struct source **source, int fd, const char *name);
 /* Accepts NULL, and leaves NULL behind. */
 void source_close(struct source **source);
+/* The same, but the descriptor stays open until exit: where closing it would harm the kernel. */
+void source_abandon(struct source **source);
 
 /* When the last answer from this source was given. */
 int64_t source_time(const struct source *source);

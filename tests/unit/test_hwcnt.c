@@ -115,7 +115,8 @@ static ssize_t hook(struct rig *rig, struct kernel_call *call)
     catch_up(board);
     if (call->operation == KERNEL_IOCTL)
         return answer_ioctl(board, call);
-    if (call->operation == KERNEL_CLOSE && strcmp(file, "renderD128") == 0) {
+    if (call->operation == KERNEL_CLOSE && strcmp(file, "renderD128") == 0 &&
+        call->source->fd != -1) {
         board->awake_until_ns = rig->now_ns + AUTOSUSPEND;
         if (call->source == board->owner)
             board->owner = NULL;
@@ -334,6 +335,19 @@ static void every_sign_of_a_reset_starts_a_new_session(void **state)
     assert_reset_is_survived(board);
 }
 
+static void an_unbound_driver_is_not_touched_again(void **state)
+{
+    struct board *board = *state;
+
+    run(board, 5, 20, 5);
+    unsigned dumps = board->dumps;
+    rig_remove(board->rig, RIG_GPU_PATH);
+    run(board, 5, 20, 5);
+    assert_int_equal(board->dumps, dumps);
+    assert_non_null(board->owner);
+    assert_false(rig_has(board->rig, METRIC_BUS_BYTES, READS));
+}
+
 static void overflow_costs_only_its_sample(void **state)
 {
     struct board *board = *state;
@@ -409,6 +423,7 @@ int main(void)
         ON_BOARD(a_refusal_stays_named_until_it_ends),
         ON_BOARD(a_loan_frees_the_counters_at_once),
         ON_BOARD(every_sign_of_a_reset_starts_a_new_session),
+        ON_BOARD(an_unbound_driver_is_not_touched_again),
         ON_BOARD(overflow_costs_only_its_sample),
         ON_BOARD(an_unknown_id_is_named),
         ON_BOARD(a_misspelt_raw_counter_spares_the_others),
