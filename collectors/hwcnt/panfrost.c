@@ -176,6 +176,9 @@ static int dump(struct panfrost *panfrost, size_t bytes, const struct gpu *gpu,
                                                      .is_increment = true});
     if (error == -ENOSYS)
         return report_gate_off(report);
+    /* A capture has no dump for a tick that the board missed. */
+    if (error == -ENODATA)
+        return error;
     if (error == -ETIMEDOUT || error == -EAGAIN)
         return report_reset(report, "the GPU no longer answers a counter dump");
     /* An unbound driver no longer knows us as the owner. */

@@ -13,8 +13,8 @@ struct recorder;
  */
 int recorder_new(const char *path, const struct settings *settings, struct kernel **kernel,
                  struct recorder **recorder);
-/* Whether writing has failed, so that there is no use in going on. */
-bool recorder_failed(struct recorder *recorder);
+/* Recording ends when writing fails, or after the last sample: a forced pass but the first. */
+bool recorder_has_ended(struct recorder *recorder);
 /*
  * Ends the file and frees the recorder, before or after its kernel is freed. After a run that
  * failed, `keep_last_pass` is false. Logs why it fails.

@@ -30,7 +30,8 @@ struct recorder {
     int error;
     struct privacy privacy;
     struct pass pass;
-    bool in_pass;
+    unsigned passes;
+    bool ended;
     struct held_answer *held, **held_end;
 };
 
@@ -97,19 +98,50 @@ static void hold(struct recorder *recorder, const char *question, const struct k
     recorder->held_end = &held->next;
 }
 
+/* A replay writes nothing, so its first look at a switch must find what we set it to. */
+static void forget_reads(struct recorder *recorder, const char *path)
+{
+    struct kernel_call look = {.operation = KERNEL_READ_PATH, .name = path};
+    char question[CAPTURE_QUESTION_SIZE];
+
+    capture_question_of(&look, question);
+    for (recorder->held_end = &recorder->held; *recorder->held_end;) {
+        struct held_answer *held = *recorder->held_end;
+
+        if (strcmp(held->question, question) == 0) {
+            *recorder->held_end = held->next;
+            free(held);
+        } else {
+            recorder->held_end = &held->next;
+        }
+    }
+}
+
+static bool is_recording(const struct recorder *recorder)
+{
+    return recorder->writer && !recorder->error && !recorder->ended;
+}
+
+static void keep(struct recorder *recorder, const struct kernel_call *call, ssize_t result)
+{
+    char question[CAPTURE_QUESTION_SIZE];
+
+    if (call->operation == KERNEL_WRITE && result >= 0)
+        forget_reads(recorder, call->name);
+    if (capture_question_of(call, question) && privacy_admits(&recorder->privacy, call, result))
+        hold(recorder, question, call, result);
+}
+
 static ssize_t recorder_call(struct kernel *kernel, struct kernel_call *call)
 {
     struct recorder *recorder = (struct recorder *)kernel;
     ssize_t result = recorder->inner->call(recorder->inner, call);
-    char question[CAPTURE_QUESTION_SIZE];
 
     if (!call->time_ns)
         call->time_ns = kernel_now(recorder->inner);
-    if (!capture_question_of(call, question))
-        return result;
     pthread_mutex_lock(&recorder->lock);
-    if (recorder->writer && !recorder->error && privacy_admits(&recorder->privacy, call, result))
-        hold(recorder, question, call, result);
+    if (is_recording(recorder))
+        keep(recorder, call, result);
     pthread_mutex_unlock(&recorder->lock);
     return result;
 }
@@ -148,15 +180,18 @@ static void write_pass(struct recorder *recorder)
     drop_held(recorder);
 }
 
+/* A pass after the last sample could be broken off by the stop, and would replay as a fault. */
 static void recorder_begin_pass(struct kernel *kernel, const struct pass *pass)
 {
     struct recorder *recorder = (struct recorder *)kernel;
 
     pthread_mutex_lock(&recorder->lock);
-    if (recorder->writer && recorder->in_pass && !recorder->error)
+    recorder->ended |= recorder->passes > 1 && recorder->pass.forced;
+    if (is_recording(recorder) && recorder->passes > 0)
         write_pass(recorder);
-    recorder->pass = *pass;
-    recorder->in_pass = true;
+    if (!recorder->ended)
+        recorder->pass = *pass;
+    recorder->passes++;
     pthread_mutex_unlock(&recorder->lock);
 }
 
@@ -209,18 +244,18 @@ int recorder_new(const char *path, const struct settings *settings, struct kerne
     return 0;
 }
 
-bool recorder_failed(struct recorder *recorder)
+bool recorder_has_ended(struct recorder *recorder)
 {
     pthread_mutex_lock(&recorder->lock);
-    bool failed = recorder->error < 0;
+    bool ended = !is_recording(recorder);
     pthread_mutex_unlock(&recorder->lock);
-    return failed;
+    return ended;
 }
 
 int recorder_finish(struct recorder *recorder, bool keep_last_pass)
 {
     pthread_mutex_lock(&recorder->lock);
-    if (keep_last_pass && recorder->in_pass && !recorder->error)
+    if (keep_last_pass && recorder->passes > 0 && !recorder->error)
         write_pass(recorder);
     int closed = capture_writer_close(recorder->writer);
     int result = recorder->error ? recorder->error : closed;

@@ -12,10 +12,9 @@ static bool is_collector(const struct option_info *option)
 bool capture_carries(const struct option_info *option)
 {
     static const enum option_id carried[] = {
-        OPTION_FOR_sampling_interval,
-        OPTION_FOR_gpu_drivers,
-        OPTION_FOR_pmu_events,
-        OPTION_FOR_pmu_force,
+        OPTION_FOR_sampling_interval, OPTION_FOR_gpu_drivers,         OPTION_FOR_pmu_events,
+        OPTION_FOR_pmu_force,         OPTION_FOR_system_release_file, OPTION_FOR_devfreq_residency,
+        OPTION_FOR_sensors_gpu_rail,
     };
 
     for (size_t i = 0; i < COUNT_OF(carried); i++)

@@ -50,17 +50,35 @@ static bool is_increment(const struct kernel_call *call)
     }
 }
 
+/* A stream can be empty, but a dump that is asked for is expected to be there. */
+static bool is_dump(const struct kernel_call *call)
+{
+    return call->operation == KERNEL_IOCTL || call->operation == KERNEL_VIEW;
+}
+
+/* A collector that was slow on the board got this pass's dump only during the next. */
+static bool dump_came_late(const struct replay *replay, const struct capture_question *question,
+                           uint32_t next)
+{
+    return question->places[next].pass == replay->pass + 1 &&
+           (next == 0 || question->places[next - 1].pass < replay->pass);
+}
+
 /* The oldest that has not been given out, passing over earlier passes' "nothing yet". */
 static bool take_increment(struct replay *replay, const struct capture_question *question,
-                           struct capture_answer *answer)
+                           bool dump, struct capture_answer *answer)
 {
     struct cursor *cursor = cursor_of(replay, question);
 
-    while (cursor->next < question->count && question->places[cursor->next].pass <= replay->pass) {
-        struct answer_place place = question->places[cursor->next++];
+    while (cursor->next < question->count) {
+        struct answer_place place = question->places[cursor->next];
 
+        if (place.pass > replay->pass && !(dump && dump_came_late(replay, question, cursor->next)))
+            break;
+        cursor->next++;
         *answer = capture_answer_at(&replay->capture, place);
-        if (place.pass == replay->pass || answer->result > 0 || answer->size > 0)
+        bool nothing = answer->size == 0 && (answer->result == 0 || answer->result == -EAGAIN);
+        if (place.pass >= replay->pass || !nothing)
             return true;
     }
     return false;
@@ -186,9 +204,8 @@ static ssize_t answer_question(struct replay *replay, const char *text, struct k
     if (!question)
         return answer_unknown(replay, call);
     if (is_increment(call)) {
-        if (!take_increment(replay, question, &answer))
-            return call->operation == KERNEL_READ_RING || call->operation == KERNEL_POLL ? 0
-                                                                                         : -EAGAIN;
+        if (!take_increment(replay, question, is_dump(call), &answer))
+            return is_dump(call) ? -ENODATA : 0;
     } else if (!take_state(replay, question, &answer)) {
         if (call->operation == KERNEL_GPU_DESCRIPTORS)
             return 0;

@@ -25,9 +25,10 @@ static void follow(void *context, const struct snapshot *metrics,
     struct capturing *capturing = context;
 
     (void)private_rows;
-    snapshot_copy(&capturing->latest, metrics);
+    if (!recorder_has_ended(capturing->recorder))
+        snapshot_copy(&capturing->latest, metrics);
     /* The user's program is left to finish, since its work may matter more than ours. */
-    if (!capturing->child && recorder_failed(capturing->recorder))
+    else if (!capturing->child)
         (void)kill(getpid(), SIGTERM);
 }
 

@@ -36,7 +36,10 @@ static void ensure_task(struct scheduler *scheduler, const struct collector *col
         return;
     }
     (*end)->parent = parent;
-    (*end)->created_ns = (*end)->due_ns = scheduler->pass.time_ns;
+    (*end)->created_ns = (*end)->due_ns = (*end)->logged_ns = scheduler->pass.time_ns;
+    /* A replay's problems were logged in its first loop. */
+    if (scheduler->env.replay && scheduler->earlier_ns > 0)
+        (*end)->logged = UINT64_MAX;
 }
 
 static void ensure_registry_tasks(struct scheduler *scheduler)

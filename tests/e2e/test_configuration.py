@@ -55,3 +55,11 @@ def test_a_bad_file_stops_the_start(binary, tmp_path, encoding, message):
     assert result.returncode != 0
     assert f"{tmp_path}/conf{message}" in result.stderr
     assert result.stdout == ""
+
+
+def test_the_manual_page_has_every_command(binary):
+    listing = run(binary, "--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
+    commands = re.findall(r"(?m)^  (\w+)", listing)
+    assert "capture" in commands
+    page = (ROOT / "packaging/mali-exporter.1").read_text()
+    assert [name for name in commands if f".TP\n.B {name}\n" not in page] == []

@@ -204,6 +204,30 @@ static void test_a_file_that_was_looked_at_can_be_kept_open(void **state)
     source_close(&source);
 }
 
+static void test_a_switch_replays_as_it_was_set(void **state)
+{
+    struct bench *bench = *state;
+
+    record_file(bench, "/a", "a");
+    record_file(bench, "/switch", "0");
+    kernel_write(bench->kernel, "1", "/switch");
+    record_file(bench, "/switch", "1");
+    start_replay(bench);
+    assert_reads(bench, "/switch", "1");
+    assert_reads(bench, "/a", "a");
+}
+
+static void test_nothing_follows_the_last_sample(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->kernel->begin_pass(bench->kernel, &(struct pass){.time_ns = 9 * SECOND, .forced = true});
+    assert_false(recorder_has_ended(bench->recorder));
+    start_replay(bench);
+    assert_true(next_pass(bench).forced);
+    assert_true(next_pass(bench).rewound);
+}
+
 static void test_dumps_come_once_and_identity_always(void **state)
 {
     struct bench *bench = *state;
@@ -235,7 +259,33 @@ static void test_dumps_come_once_and_identity_always(void **state)
         assert_int_equal(source_ioctl(node, &id), 0);
         assert_int_equal(argument, 0x860);
     }
-    assert_int_equal(source_ioctl(node, &dump), -EAGAIN);
+    assert_int_equal(source_ioctl(node, &dump), -ENODATA);
+    source_close(&node);
+}
+
+static void test_a_late_dump_is_given_in_its_own_pass(void **state)
+{
+    struct bench *bench = *state;
+    uint64_t count = 0;
+    struct ioctl_request dump = {
+        .name = "DUMP", .argument = &count, .argument_size = 8, .is_increment = true};
+    struct source *node = open_source(bench, SOURCE_DEVICE, "/dev/gpu");
+
+    begin_pass(bench);
+    for (uint64_t given = 1; given <= 2; given++) {
+        answering(bench, &given, 8);
+        source_ioctl(node, &dump);
+    }
+    source_close(&node);
+
+    start_replay(bench);
+    node = open_source(bench, SOURCE_DEVICE, "/dev/gpu");
+    for (uint64_t given = 1; given <= 2; given++) {
+        assert_int_equal(source_ioctl(node, &dump), 0);
+        assert_int_equal(count, given);
+        assert_int_equal(source_ioctl(node, &dump), -ENODATA);
+        next_pass(bench);
+    }
     source_close(&node);
 }
 
@@ -252,7 +302,7 @@ static void test_views_come_once_and_aligned(void **state)
     node = open_source(bench, SOURCE_DEVICE, "/dev/mali0");
     assert_int_equal(source_view(node, 4096, 8, &view), 0);
     assert_int_equal(*(const uint64_t *)view, 42);
-    assert_int_equal(source_view(node, 4096, 8, &view), -EAGAIN);
+    assert_int_equal(source_view(node, 4096, 8, &view), -ENODATA);
     source_close(&node);
 }
 
@@ -404,7 +454,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         BENCH_TEST(test_files_go_by_name_and_repeat),
         BENCH_TEST(test_a_file_that_was_looked_at_can_be_kept_open),
+        BENCH_TEST(test_a_switch_replays_as_it_was_set),
+        BENCH_TEST(test_nothing_follows_the_last_sample),
         BENCH_TEST(test_dumps_come_once_and_identity_always),
+        BENCH_TEST(test_a_late_dump_is_given_in_its_own_pass),
         BENCH_TEST(test_views_come_once_and_aligned),
         BENCH_TEST(test_a_ring_has_tokens_and_fits_a_smaller_buffer),
         BENCH_TEST(test_private_things_are_left_out),
