@@ -110,8 +110,9 @@ void report_observed(struct report *report, int64_t from_ns, int64_t to_ns);
 
 /* Best first. Each GPU's time by application comes from the best source that gives any. */
 enum client_source {
-    CLIENTS_FROM_DRIVER, /* fdinfo, or a vendor driver's memory table */
     CLIENTS_FROM_JOBS,
+    /* fdinfo, or a vendor driver's memory table. Its times include a job's wait behind another. */
+    CLIENTS_FROM_DRIVER,
     CLIENT_SOURCE_COUNT
 };
 

@@ -18,17 +18,19 @@
 #define SCALE 128
 #define SCALED_FROM_NS (INT64_C(1) << 24)
 /* The event follows the change of clock, which can take some time. */
-#define EVENT_DELAY (25 * MILLISECOND)
+#define EVENT_DELAY (50 * MILLISECOND)
 /* All three drivers begin with this polling period, and sleep after no less. */
 #define USUAL_PERIOD (50 * MILLISECOND)
 
+enum anchor {
+    UNANCHORED, /* a window of unknown age may be open */
+    FROM_EVENT,
+    FROM_SLEEP
+};
+
 /* What is known of the time that is not reported yet. */
 struct stretch {
-    enum {
-        UNANCHORED, /* a window of unknown age may be open */
-        FROM_EVENT,
-        FROM_SLEEP
-    } anchor;
+    enum anchor anchor;
     int64_t from_ns, latest_ns;
     int64_t busy_ns, seen_ns, powered_ns;
     unsigned gaps; /* windows that did not follow straight on */
@@ -45,7 +47,7 @@ struct load_events {
     struct stretch stretch;
 };
 
-static void begin_stretch(struct load_events *state, int anchor, int64_t time_ns)
+static void begin_stretch(struct load_events *state, enum anchor anchor, int64_t time_ns)
 {
     state->stretch = (struct stretch){
         .anchor = anchor, .from_ns = time_ns, .latest_ns = time_ns, .slept = anchor == FROM_SLEEP};
@@ -62,7 +64,7 @@ static void on_record(void *context, const struct trace_record *record)
 
     state->period_ns = (uint32_t)trace_number(record->data, state->polling) * MILLISECOND;
     state->silent_ns = 0;
-    longest_ns = LESSER(elapsed_ns + EVENT_DELAY, 2 * state->period_ns + 8 * EVENT_DELAY);
+    longest_ns = LESSER(elapsed_ns + EVENT_DELAY, 2 * state->period_ns + 4 * EVENT_DELAY);
     unit = total * SCALE >= SCALED_FROM_NS && total * SCALE <= longest_ns ? SCALE : 1;
     if (stretch->anchor == UNANCHORED || total * unit > longest_ns || busy > total) {
         begin_stretch(state, FROM_EVENT, record->time_ns);
@@ -89,19 +91,28 @@ static bool unseen_time_was_idle(const struct load_events *state)
            stretch->powered_ns - stretch->seen_ns <= windows * (state->period_ns * 3 / 2);
 }
 
-static void report_stretch(const struct load_events *state, struct report *report, int64_t to_ns)
+static void end_stretch(struct load_events *state, struct report *report, enum anchor next,
+                        int64_t to_ns)
 {
-    const struct stretch *stretch = &state->stretch;
-    struct busy_span span = {.from_ns = stretch->from_ns, .to_ns = to_ns};
+    struct stretch ended = state->stretch;
+    struct busy_span span = {.from_ns = ended.from_ns, .to_ns = to_ns};
+    bool known = ended.anchor != UNANCHORED && (!ended.slept || unseen_time_was_idle(state));
+    int64_t length_ns = to_ns - ended.from_ns, extra_ns = ended.seen_ns - length_ns;
 
-    if (stretch->anchor == UNANCHORED || (stretch->slept && !unseen_time_was_idle(state)))
+    begin_stretch(state, next, to_ns);
+    if (!known || length_ns <= 0)
         return;
     /* With the GPU awake throughout, only the time of the windows is covered. */
-    if (!stretch->slept && to_ns - span.from_ns > stretch->seen_ns + MILLISECOND * 5)
-        span.from_ns = to_ns - stretch->seen_ns;
-    span.busy[ENGINE_ANY] = to_seconds(LESSER(stretch->busy_ns, to_ns - span.from_ns));
-    if (span.to_ns > span.from_ns)
-        report_busy(report, BUSY_DEVFREQ_MONITOR, &span);
+    if (!ended.slept && extra_ns < -5 * MILLISECOND)
+        span.from_ns = to_ns - ended.seen_ns;
+    /* After a late event the windows are longer than the stretch. The rest goes to the next. */
+    if (extra_ns > 0) {
+        state->stretch.seen_ns = LESSER(extra_ns, EVENT_DELAY);
+        state->stretch.busy_ns = (int64_t)((double)ended.busy_ns * (double)state->stretch.seen_ns /
+                                           (double)ended.seen_ns);
+    }
+    span.busy[ENGINE_ANY] = to_seconds(ended.busy_ns - state->stretch.busy_ns);
+    report_busy(report, BUSY_DEVFREQ_MONITOR, &span);
 }
 
 int load_events_sample(struct load_events *events, struct report *report)
@@ -119,15 +130,12 @@ int load_events_sample(struct load_events *events, struct report *report)
     stretch->powered_ns += power.measured ? power.powered_ns : span.to_ns - span.from_ns;
     stretch->slept |= power.measured && !power.on_throughout;
 
-    if (span.complete_ns < span.to_ns) {
+    if (span.complete_ns < span.to_ns)
         begin_stretch(events, UNANCHORED, span.to_ns);
-    } else if (power.state == POWER_OFF) {
-        report_stretch(events, report, span.to_ns);
-        begin_stretch(events, FROM_SLEEP, span.to_ns);
-    } else if (stretch->seen_ns > 0) {
-        report_stretch(events, report, stretch->latest_ns);
-        begin_stretch(events, FROM_EVENT, stretch->latest_ns);
-    }
+    else if (power.state == POWER_OFF)
+        end_stretch(events, report, FROM_SLEEP, span.to_ns);
+    else if (stretch->latest_ns > stretch->from_ns)
+        end_stretch(events, report, FROM_EVENT, stretch->latest_ns);
     if (events->silent_ns > 2 * events->period_ns + SECOND)
         report_problem(report, PROBLEM_NOT_POLLED, "no %s while the GPU is powered", EVENT_NAME);
     return 0;

@@ -94,8 +94,7 @@ static int follow_cpus(struct trace *trace, struct report *report)
 
     if (error < 0 || online.beyond_limit)
         return report_errno(report, error < 0 ? error : -ERANGE, "the list of online CPUs");
-    FOR_EACH_CPU(cpu, trace->cpus | online.set)
-    {
+    FOR_EACH_CPU (cpu, trace->cpus | online.set) {
         if (trace->rings[cpu] && ring_is_alive(trace->rings[cpu]))
             continue;
         changed = true;
@@ -198,8 +197,7 @@ static int follow_clock(struct trace *trace, struct ring *ring)
 /* Gives the CPUs that have records. */
 static int begin_merge(struct trace *trace, struct drain *drain, uint64_t *pending)
 {
-    FOR_EACH_CPU(cpu, trace->cpus)
-    {
+    FOR_EACH_CPU (cpu, trace->cpus) {
         struct ring *ring = trace->rings[cpu];
         int state;
 
@@ -220,8 +218,7 @@ static struct ring *oldest_ring(const struct trace *trace, uint64_t pending)
 {
     struct ring *oldest = NULL;
 
-    FOR_EACH_CPU(cpu, pending)
-    {
+    FOR_EACH_CPU (cpu, pending) {
         struct ring *ring = trace->rings[cpu];
 
         if (!oldest || ring->next.sample.time_ns < oldest->next.sample.time_ns)
@@ -267,8 +264,7 @@ static void keep_pace(struct trace *trace, struct report *report, const struct d
     const struct trace_span *span = &drain->span;
     double elapsed = (double)(span->complete_ns - span->from_ns), fullest = 0;
 
-    FOR_EACH_CPU(cpu, trace->cpus)
-    {
+    FOR_EACH_CPU (cpu, trace->cpus) {
         const struct ring *ring = trace->rings[cpu];
 
         fullest = GREATER(fullest, (double)ring->taken / (double)ring->size);

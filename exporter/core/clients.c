@@ -131,7 +131,7 @@ static void take_usage(struct user *user, enum client_source source,
 
     if (cpu_before >= 0 && usage->process.cpu_seconds > cpu_before)
         user->cpu_increase += usage->process.cpu_seconds - cpu_before;
-    /* Where sources disagree on a name that has changed, the better one decides. */
+    /* Where sources disagree on a name that has changed, the driver's decides. */
     if (source == CLIENTS_FROM_DRIVER || !user->by[CLIENTS_FROM_DRIVER].present)
         user->process = usage->process;
     user->process.cpu_seconds = GREATER(cpu_before, usage->process.cpu_seconds);
@@ -208,7 +208,8 @@ static double use_time(struct user *user, enum client_source source, struct app_
         whole = GREATER(whole, sighting->busy_seconds[engine]);
     /* The driver's first figure for a new client reaches back over what the jobs have told. */
     if (source == CLIENTS_FROM_JOBS) {
-        user->counted_from_jobs += whole;
+        user->counted_from_jobs =
+            user->by[CLIENTS_FROM_DRIVER].engines ? 0 : user->counted_from_jobs + whole;
     } else if (sighting->engines) {
         if (whole > 0)
             fresh = GREATER(0, 1 - user->counted_from_jobs / whole);

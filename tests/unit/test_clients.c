@@ -184,16 +184,16 @@ static void time_never_comes_from_two_sources(void **state)
 
     add(rig, CLIENTS_FROM_JOBS, 10, "game", 0.5);
     rig_run(rig, 3 * SECOND);
-    /* The driver finds it late, and counts from zero. */
-    struct client_usage *driver = add(rig, CLIENTS_FROM_DRIVER, 10, "game", 2);
+    /* The driver finds it late, counts from zero, and adds the time that its jobs waited. */
+    struct client_usage *driver = add(rig, CLIENTS_FROM_DRIVER, 10, "game", 3);
     rig_run(rig, SECOND);
-    driver->busy_seconds[ENGINE_FRAGMENT] = 0.5;
+    driver->busy_seconds[ENGINE_FRAGMENT] = 0.75;
     rig_run(rig, 4 * SECOND);
-    assert_near(busy(rig, "game", "any"), 1.5, 1e-9);
-    assert_near(busy(rig, "game", "fragment"), 2.5, 1e-9);
-    driver->engines = 0;
+    assert_near(busy(rig, "game", "any"), 4, 1e-9);
+    assert_false(rig_has(rig, METRIC_APP_BUSY, LABELS("0", "game", "s", "fragment")));
+    ((struct script *)rig->context)->counts[CLIENTS_FROM_JOBS] = 0;
     rig_run(rig, 4 * SECOND);
-    assert_near(busy(rig, "game", "any") + busy(rig, "game", "fragment"), 6, 1e-9);
+    assert_near(busy(rig, "game", "any") + busy(rig, "game", "fragment"), 7, 1e-9);
 }
 
 static void cpu_time_counts_once_and_not_across_a_reused_pid(void **state)

@@ -12,6 +12,8 @@ struct bench {
     struct tracepoints *kernel;
     int polling_ms;     /* 0 for a governor that does not poll */
     int limits_each_ms; /* a change of limits takes the window away, and sends no event */
+    int delay_ms;       /* of every third event, as after a slow change of clock */
+    int polls, due_ms, due_window_ms, due_busy_ms;
     bool awake;
     int window_ms, window_busy_ms, since_poll_ms, idle_ms, powered_ms;
 };
@@ -50,16 +52,23 @@ static int tear_down(void **state)
     return 0;
 }
 
-static void poll_load(struct bench *bench)
+static void send_event(struct bench *bench)
 {
-    int shift = bench->window_ms * MILLISECOND >= 1 << 24 ? 7 : 0;
+    int shift = bench->due_window_ms * MILLISECOND >= 1 << 24 ? 7 : 0;
 
     tracepoints_fire(bench->kernel, 0, 9, EVENT,
                      "dev_name=ff9a0000.gpu busy_time=%lld total_time=%lld polling_ms=%d",
-                     (long long)(bench->window_busy_ms * MILLISECOND >> shift),
-                     (long long)(bench->window_ms * MILLISECOND >> shift), bench->polling_ms);
+                     (long long)(bench->due_busy_ms * MILLISECOND >> shift),
+                     (long long)(bench->due_window_ms * MILLISECOND >> shift), bench->polling_ms);
     tracepoints_fire(bench->kernel, 1, 9, EVENT,
                      "dev_name=dmc busy_time=390000 total_time=390625 polling_ms=50");
+}
+
+static void poll_load(struct bench *bench)
+{
+    bench->due_ms = bench->powered_ms + (bench->polls++ % 3 == 0 ? bench->delay_ms : 0);
+    bench->due_window_ms = bench->window_ms;
+    bench->due_busy_ms = bench->window_busy_ms;
     bench->window_ms = bench->window_busy_ms = bench->since_poll_ms = 0;
 }
 
@@ -80,6 +89,8 @@ static void step(struct bench *bench, bool busy)
         poll_load(bench);
     else if (bench->limits_each_ms && bench->powered_ms % bench->limits_each_ms == 0)
         bench->window_ms = bench->window_busy_ms = 0;
+    if (bench->powered_ms == bench->due_ms)
+        send_event(bench);
 }
 
 static struct rig *run_load(struct bench *bench, int busy_ms, int period_ms)
@@ -111,6 +122,13 @@ static void samples_shorter_than_a_window(void **state)
 {
     ((struct bench *)*state)->rig->settings.sampling_interval = 30 * MILLISECOND;
     assert_load(run_load(*state, 120, 400), 0.3);
+}
+
+static void late_events_lose_no_work(void **state)
+{
+    ((struct bench *)*state)->rig->settings.sampling_interval = 100 * MILLISECOND;
+    ((struct bench *)*state)->delay_ms = 30;
+    assert_near(rig_value(run_load(*state, 250, 500), METRIC_BUSY_SECONDS, LABELS("0")), 5, 0.01);
 }
 
 static void short_windows_are_in_nanoseconds(void **state)
@@ -148,6 +166,7 @@ int main(void)
         BENCH_TEST(a_gpu_that_stays_awake),
         BENCH_TEST(sleep_is_idle_time),
         BENCH_TEST(samples_shorter_than_a_window),
+        BENCH_TEST(late_events_lose_no_work),
         BENCH_TEST(short_windows_are_in_nanoseconds),
         BENCH_TEST(windows_cut_by_a_change_of_limits_do_not_read_as_idle),
         BENCH_TEST(a_governor_that_does_not_poll_gives_nothing),
