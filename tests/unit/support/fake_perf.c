@@ -118,6 +118,11 @@ struct fake_perf *fake_perf_new(const unsigned *parts, int cpu_count)
                                .release = "6.12.0",
                                .online = CPU_BIT(cpu_count) - 1,
                                .running_share = 1};
+    perf->rates[FAKE_CYCLES] = 1e9;
+    perf->rates[FAKE_INSTRUCTIONS] = 5e8;
+    perf->rates[FAKE_L1D_MISSES] = 3e6;
+    perf->rates[FAKE_L2_MISSES] = 2e5;
+    perf->rates[FAKE_BRANCH_MISSES] = 1e6;
     perf->rig->hook = answer;
     perf->rig->context = perf;
     for (int cpu = 0; cpu < cpu_count; cpu++)
@@ -156,6 +161,24 @@ void fake_perf_add_pmu(struct fake_perf *perf, struct fake_pmu pmu, const char *
     fake_perf_write(perf, pmu.name, "type", type);
     if (cpus)
         fake_perf_write(perf, pmu.name, "cpus", cpus);
+}
+
+void fake_perf_add_arm_pmu(struct fake_perf *perf, const char *name, const char *cpus,
+                           unsigned counters)
+{
+    struct cpu_list list;
+
+    assert_int_equal(cpus_parse(cpus, &list), 0);
+    fake_perf_add_pmu(perf,
+                      (struct fake_pmu){name, 8 + perf->pmu_count, list.set, counters,
+                                        text_after(name, "armv7") ? 0xff : 0x11},
+                      cpus);
+    fake_perf_write(perf, name, "format/event", "config:0-15");
+    fake_perf_write(perf, name, "events/cpu_cycles", "event=0x0011");
+    fake_perf_write(perf, name, "events/inst_retired", "event=0x0008");
+    fake_perf_write(perf, name, "events/l1d_cache_refill", "event=0x0003");
+    fake_perf_write(perf, name, "events/l2d_cache_refill", "event=0x0017");
+    fake_perf_write(perf, name, "events/br_mis_pred", "event=0x0010");
 }
 
 void fake_perf_set_online(struct fake_perf *perf, int cpu, bool online)

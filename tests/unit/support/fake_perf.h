@@ -5,6 +5,17 @@
 #include "tests/unit/support/rig.h"
 
 #define FAKE_CYCLES 0x11
+#define FAKE_INSTRUCTIONS 0x08
+#define FAKE_L1D_MISSES 0x03
+#define FAKE_L2_MISSES 0x17
+#define FAKE_BRANCH_MISSES 0x10
+
+enum {
+    PART_A7 = 0xc07,
+    PART_A15 = 0xc0f,
+    PART_A53 = 0xd03,
+    PART_A72 = 0xd08
+};
 
 struct fake_pmu {
     const char *name;
@@ -50,6 +61,9 @@ void fake_perf_free(struct fake_perf *perf);
 /* `cpus` is the text of the PMU's cpus file, which NULL leaves out. */
 void fake_perf_add_pmu(struct fake_perf *perf, struct fake_pmu pmu, const char *cpus);
 void fake_perf_write(struct fake_perf *perf, const char *pmu, const char *file, const char *text);
+/* An Arm PMU with sysfs as kernels from 4.8 have it, which lists the default events. */
+void fake_perf_add_arm_pmu(struct fake_perf *perf, const char *name, const char *cpus,
+                           unsigned counters);
 /* As the kernel does, going offline freezes and ungroups the CPU's events for good. */
 void fake_perf_set_online(struct fake_perf *perf, int cpu, bool online);
 /* Adds to the counts of an event that is open. */
