@@ -8,6 +8,7 @@
 #include "common/text.h"
 
 #define GATE "/sys/module/panfrost/parameters/unstable_ioctls"
+#define UNBIND "/sys/bus/platform/drivers/panfrost/unbind"
 
 /* Whether these GPUs stop at the top or wrap is not documented. At 1 GHz, cycles last this long. */
 #define LONGEST_SAMPLE (4 * SECOND)
@@ -35,6 +36,7 @@ enum {
 struct panfrost {
     struct source *node;
     struct source *node_number; /* in sysfs, for as long as the driver is bound */
+    struct source *unbind_barrier;
     struct hwcnt_dump_map map;
     int64_t suspended_ns;
     unsigned latest;
@@ -91,6 +93,21 @@ static bool is_unbound(const struct panfrost *panfrost)
            source_read(panfrost->node_number, text, sizeof text) == -ENODEV;
 }
 
+/* With the privilege for it, an unbind waits for our next read, which ends the session first. */
+static bool unbind_is_waiting(const struct panfrost *panfrost)
+{
+    return panfrost->unbind_barrier && source_poll(panfrost->unbind_barrier, 0) > 0;
+}
+
+static void watch_for_unbind(struct panfrost *panfrost, const struct environment *env)
+{
+    if (env->replay)
+        return;
+    (void)source_open(env->kernel, &panfrost->unbind_barrier, SOURCE_BARRIER, UNBIND);
+    (void)source_open(env->kernel, &panfrost->node_number, SOURCE_ATTRIBUTE, "%s/drm/%s/dev",
+                      env->gpu->path, text_basename(env->gpu->node));
+}
+
 static int enable(struct source *node, const struct gpu *gpu, struct report *report)
 {
     struct perfcnt_enable argument = {.enable = 1};
@@ -138,8 +155,7 @@ static int panfrost_open(struct hwcnt_session *session, const struct environment
         return report_errno(report, -EBADMSG, "the cores and L2 slices of %s", gpu->device);
     memset(panfrost->dumps[panfrost->latest], 0, dump_bytes(panfrost));
 
-    (void)source_open(env->kernel, &panfrost->node_number, SOURCE_ATTRIBUTE, "%s/drm/%s/dev",
-                      gpu->path, text_basename(gpu->node));
+    watch_for_unbind(panfrost, env);
     int error = source_open(env->kernel, &panfrost->node, SOURCE_DEVICE, "%s", gpu->node);
     if (error < 0)
         return report_errno(report, error, "%s", gpu->node);
@@ -208,8 +224,8 @@ static int panfrost_read(struct hwcnt_session *session, const struct environment
     size_t bytes = dump_bytes(panfrost);
     int64_t from_ns = session->counted_ns;
 
-    if (is_unbound(panfrost))
-        return report_errno(report, -ENODEV, "%s", env->gpu->node);
+    if (unbind_is_waiting(panfrost) || is_unbound(panfrost))
+        return report_errno(report, -ENODEV, "%s is being unbound", env->gpu->device);
     if (kernel_suspended_ns(env->kernel) - panfrost->suspended_ns > SHORTEST_SUSPEND)
         return report_reset(report, "the system was suspended");
 
@@ -235,6 +251,7 @@ static void panfrost_close(struct hwcnt_session *session)
         source_abandon(&panfrost->node);
     source_close(&panfrost->node);
     source_close(&panfrost->node_number);
+    source_close(&panfrost->unbind_barrier);
     free(panfrost);
 }
 

@@ -57,6 +57,7 @@ enum source_kind {
     SOURCE_WATCH,     /* reading gives bytes if the path was opened since the last read */
     SOURCE_PERF,      /* from source_open_perf() */
     SOURCE_LOG,       /* /dev/kmsg from its end: each read of bytes gives a record, or none */
+    SOURCE_BARRIER,   /* whoever opens the path waits until this is closed; polling shows them */
 };
 
 /* A source stays open between samples. Its path is its name in a capture. */

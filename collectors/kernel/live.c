@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/fanotify.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -41,6 +42,22 @@ static int open_watch(const char *path)
     return fd;
 }
 
+/* Needs CAP_SYS_ADMIN. Nothing is ever denied: closing the descriptor allows all who wait. */
+static int open_barrier(const char *path)
+{
+    int fd = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_NONBLOCK, O_RDONLY);
+
+    if (fd < 0)
+        return -errno;
+    if (fanotify_mark(fd, FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD, path) < 0) {
+        int error = -errno;
+
+        (void)close(fd);
+        return error;
+    }
+    return fd;
+}
+
 static int open_log(const char *path)
 {
     int fd = (int)or_errno(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -58,6 +75,8 @@ static int open_path(const char *path, enum source_kind kind)
 {
     if (kind == SOURCE_LOG)
         return open_log(path);
+    if (kind == SOURCE_BARRIER)
+        return open_barrier(path);
     if (kind == SOURCE_WATCH)
         return open_watch(path);
     return (int)or_errno(open(path, (kind == SOURCE_DEVICE ? O_RDWR : O_RDONLY) | O_CLOEXEC));
