@@ -71,7 +71,6 @@ static int open_apps(void *state, const struct environment *env, struct report *
     roster->counting_ns = kernel_now(env->kernel);
     nodes_find(&roster->nodes, env->kernel, gpu);
     int error = search_open(&apps->search, roster, gpu);
-    roster->counting = true;
     return error < 0 ? report_errno(report, error, "cannot search /proc") : 0;
 }
 

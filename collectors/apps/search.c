@@ -20,6 +20,8 @@
 #define SWEEP_RATION 10000
 #define ROUTINE_RATION 100000
 #define SWEEP_BURST 5
+/* On a slow, crowded board a sweep takes seconds, and is spread over several samples. */
+#define SWEEP_SLICE (500 * MILLISECOND)
 #define SHORTEST_SWEEP_PAUSE (3500 * MILLISECOND)
 #define LONGEST_SWEEP_PAUSE (3600 * SECOND)
 
@@ -212,31 +214,59 @@ static bool sweep_is_due(const struct search *search, int64_t now_ns)
                             now_ns - search->swept_ns >= pause_for(search, ROUTINE_RATION));
 }
 
-static void sweep(struct search *search, struct roster *roster)
+static void end_sweep(struct search *search, struct roster *roster)
 {
-    int64_t start_ns = kernel_now(roster->kernel);
+    search->sweep.running = false;
+    search->swept_ns = kernel_now(roster->kernel);
+    search->sweep_cost_ns = search->sweep.cost_ns;
+    search->debt_until_ns =
+        GREATER(search->debt_until_ns, search->swept_ns) + pause_for(search, SWEEP_RATION);
+    search->denied = search->sweep.denied;
+    search->sweep_error = search->sweep.error;
+    if (search->sweep_error < 0)
+        want_sweep(search, SWEEP_NOW);
+    search->unfound_after_sweep = search->unfound;
+    roster->counting = true;
+}
 
+static void go_on_sweeping(struct search *search, struct roster *roster)
+{
+    struct sweep *sweep = &search->sweep;
+    int64_t start_ns = kernel_now(roster->kernel), spent_ns = 0;
+    unsigned next = 0;
+
+    for (; next < search->processes.count && spent_ns < SWEEP_SLICE; next++) {
+        int pid = search->processes.ids[next];
+
+        if (pid <= sweep->last_pid)
+            continue;
+        int result = roster_look(roster, pid);
+        sweep->last_pid = pid;
+        sweep->denied |= result == -EACCES;
+        if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+            sweep->error = result;
+        spent_ns = kernel_now(roster->kernel) - start_ns;
+    }
+    sweep->cost_ns += spent_ns;
+    if (next == search->processes.count)
+        end_sweep(search, roster);
+}
+
+static void begin_sweep(struct search *search, struct roster *roster)
+{
     if (!search->user_list)
         open_watches(search, roster);
+    search->need = SWEEP_ROUTINE;
+    search->sweep = (struct sweep){
+        .running = true,
+        .after_overflow = roster->overflowed,
+        .error = pids_list_all(&search->processes, roster->kernel),
+    };
     roster_close_files(roster);
     roster->overflowed = false;
-    search->denied = false;
-    search->sweep_error = pids_list_all(&search->processes, roster->kernel);
     for (unsigned i = 0; i < roster->holder_count; i++)
         roster->holders[i].descriptors = 0;
-    for (unsigned i = 0; i < search->processes.count; i++) {
-        int result = roster_look(roster, search->processes.ids[i]);
-
-        search->denied |= result == -EACCES;
-        if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
-            search->sweep_error = result;
-    }
-    search->swept_ns = kernel_now(roster->kernel);
-    search->sweep_cost_ns = search->swept_ns - start_ns;
-    search->debt_until_ns =
-        GREATER(search->debt_until_ns, start_ns) + pause_for(search, SWEEP_RATION);
-    search->need = search->sweep_error < 0 ? SWEEP_NOW : SWEEP_ROUTINE;
-    search->unfound_after_sweep = search->unfound;
+    go_on_sweeping(search, roster);
 }
 
 /* Process 2 is the parent of the kernel's threads, unless a pid namespace or hidepid is between. */
@@ -271,7 +301,9 @@ int search_open(struct search *search, struct roster *roster, const struct gpu *
     }
     /* If the kernel's list is all accounted for, there is nothing more to find. */
     if (!search->user_list || search->unfound > 0)
-        sweep(search, roster);
+        begin_sweep(search, roster);
+    else
+        roster->counting = true;
     return search->sweep_error;
 }
 
@@ -285,11 +317,13 @@ void search_step(struct search *search, struct roster *roster, unsigned lost)
         step_by_user_list(search, roster, lost);
     else
         step_by_watch(search, roster, lost, now_ns);
-    if (search->user_list && search->unfound == 0 && !roster->overflowed) {
+    if (search->sweep.running) {
+        go_on_sweeping(search, roster);
+    } else if (search->user_list && search->unfound == 0 && !roster->overflowed) {
         search->need = SWEEP_ROUTINE;
         search->sweep_error = 0;
     } else if (sweep_is_due(search, now_ns)) {
-        sweep(search, roster);
+        begin_sweep(search, roster);
     }
 }
 
@@ -298,7 +332,9 @@ bool search_sees_all(const struct search *search, const struct roster *roster,
 {
     bool accounted_for = search->user_list && search->unfound == 0;
 
-    if (roster->overflowed)
+    if (!roster->counting)
+        return false;
+    if (roster->overflowed || (search->sweep.running && search->sweep.after_overflow))
         report_problem(report, PROBLEM_TOO_MANY_CLIENTS, "the limit is %u", MAX_CLIENTS);
     else if (search->sweep_error < 0)
         (void)report_errno(report, search->sweep_error, "cannot search /proc");

@@ -18,6 +18,12 @@ struct suspect {
     int64_t since_ns, look_ns;
 };
 
+struct sweep {
+    bool running, after_overflow, denied;
+    int last_pid, error;
+    int64_t cost_ns;
+};
+
 struct search {
     struct source *user_list;
     char *user_text;
@@ -37,6 +43,7 @@ struct search {
         SWEEP_SOON,
         SWEEP_NOW
     } need;
+    struct sweep sweep;
     int64_t swept_ns, sweep_cost_ns, debt_until_ns;
     bool confined; /* /proc shows only some processes */
     bool denied;
@@ -47,7 +54,7 @@ struct search {
 int search_open(struct search *search, struct roster *roster, const struct gpu *gpu);
 /* After each roster_read(), with what that returned. */
 void search_step(struct search *search, struct roster *roster, unsigned lost);
-/* Whether all clients can be seen. If not, it reports why. */
+/* Whether all clients can be seen. If not, and the first sweep is over, it reports why. */
 bool search_sees_all(const struct search *search, const struct roster *roster,
                      struct report *report);
 void search_close(struct search *search);

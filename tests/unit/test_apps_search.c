@@ -39,6 +39,23 @@ static void an_old_process_that_opens_the_gpu_is_found(void **state)
     assert_near(users_app_busy(users, "idler"), 0.95, 0.03);
 }
 
+static void a_slow_sweep_is_spread_over_samples(void **state)
+{
+    struct drm_users *users = *state;
+    unsigned looks = 0;
+
+    users->look_ns = 10 * MILLISECOND;
+    users_open(users, FIRST_FREE_PID - 1, 5, 1, 0)->busy_seconds = 1;
+    start_in_a_crowd(users);
+    assert_false(rig_has(users->rig, METRIC_CLIENTS, GPU));
+    for (int second = 0; second < 4; second++, looks = users->looks) {
+        rig_run(users->rig, users->rig->next_pass_ns - users->rig->now_ns);
+        assert_in_range(users->looks - looks, 0, 50);
+    }
+    assert_near(rig_value(users->rig, METRIC_CLIENTS, GPU), 1, 0);
+    assert_near(users_app_busy(users, "idler"), 0, 0);
+}
+
 static void a_container_is_found_without_the_watch(void **state)
 {
     struct drm_users *users = *state;
@@ -185,6 +202,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(a_quiet_system_is_not_searched),
         TEST(an_old_process_that_opens_the_gpu_is_found),
+        TEST(a_slow_sweep_is_spread_over_samples),
         TEST(a_container_is_found_without_the_watch),
         TEST(a_leap_in_pids_does_not_hide_a_newcomer),
         TEST(opening_every_second_causes_few_sweeps_and_hides_nobody),

@@ -54,7 +54,7 @@ static ssize_t answer_descriptors(struct drm_users *users, int pid, struct kerne
     char text[2048] = "", path[32];
 
     users->looks++;
-    users->rig->now_ns += 200 * MICROSECOND;
+    users->rig->now_ns += users->look_ns;
     text_format(path, sizeof(path), "/proc/%d/stat", pid);
     if (pid == users->denied_pid || !rig_contents(users->rig, path))
         return pid == users->denied_pid ? -EACCES : -ENOENT;
@@ -101,6 +101,7 @@ int users_set_up(void **state)
     rig->hook = hook;
     rig->context = *state = users;
     users->worked_ns = rig->now_ns;
+    users->look_ns = 200 * MICROSECOND;
     users->switch_path = PROFILING;
     text_copy(users->runtime, sizeof(users->runtime), "/tmp/mali-apps-XXXXXX");
     assert_non_null(mkdtemp(users->runtime));

@@ -28,7 +28,8 @@ struct drm_users {
     bool keys_freeze;
     bool opened;    /* what the watch will say */
     int denied_pid; /* whose descriptors may not be listed */
-    unsigned looks; /* listings of a process's descriptors, each of which takes 200 us */
+    unsigned looks; /* listings of a process's descriptors, each of which takes look_ns */
+    int64_t look_ns;
     unsigned fdinfo_reads;
 };
 
