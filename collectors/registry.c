@@ -6,6 +6,9 @@ extern const struct collector devfreq_collector;
 extern const struct collector devfreq_devices_collector;
 extern const struct collector hwcnt_collector;
 extern const struct collector drm_jobs_collector;
+extern const struct collector kbase_memory_collector;
+extern const struct collector kbase_slots_collector;
+extern const struct collector kbase_utilization_collector;
 extern const struct collector health_collector;
 extern const struct collector frames_collector;
 extern const struct collector pmu_collector;
@@ -27,6 +30,9 @@ const struct collector *const collector_registry[] = {
     &hwcnt_collector,
     &drm_apps_collector,
     &drm_jobs_collector,
+    &kbase_memory_collector,
+    &kbase_slots_collector,
+    &kbase_utilization_collector,
     &health_collector,
     &frames_collector,
     &pmu_collector,

@@ -107,3 +107,23 @@ int process_refresh(struct kernel *kernel, struct process *process)
     *process = found;
     return 0;
 }
+
+int process_own_pid(struct kernel *kernel)
+{
+    char path[KERNEL_PATH_SIZE];
+    uint64_t pid;
+
+    if (kernel_resolve(kernel, path, sizeof(path), "/proc/self") < 0)
+        return 0;
+    const char *name = text_basename(path);
+    return text_take_u64(&name, &pid) && pid <= INT_MAX ? (int)pid : 0;
+}
+
+/* Process 2 is the parent of the kernel's threads. */
+bool process_is_confined(struct kernel *kernel)
+{
+    struct process second;
+
+    return process_own_pid(kernel) > 0 &&
+           (process_identify(kernel, 2, &second) < 0 || strcmp(second.app, "kthreadd") != 0);
+}

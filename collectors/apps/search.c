@@ -269,28 +269,12 @@ static void begin_sweep(struct search *search, struct roster *roster)
     go_on_sweeping(search, roster);
 }
 
-/* Process 2 is the parent of the kernel's threads, unless a pid namespace or hidepid is between. */
-static void find_ourselves(struct search *search, struct roster *roster)
-{
-    char path[KERNEL_PATH_SIZE];
-    struct process second;
-    uint64_t pid;
-
-    if (kernel_resolve(roster->kernel, path, sizeof(path), "/proc/self") < 0)
-        return;
-    const char *name = text_basename(path);
-    if (!text_take_u64(&name, &pid))
-        return;
-    roster->own_pid = (int)pid;
-    search->confined =
-        process_identify(roster->kernel, 2, &second) < 0 || strcmp(second.app, "kthreadd") != 0;
-}
-
 int search_open(struct search *search, struct roster *roster, const struct gpu *gpu)
 {
     char path[KERNEL_PATH_SIZE];
 
-    find_ourselves(search, roster);
+    roster->own_pid = process_own_pid(roster->kernel);
+    search->confined = process_is_confined(roster->kernel);
     debugfs_path(gpu, "clients", path);
     if (source_open(roster->kernel, &search->user_list, SOURCE_FILE, "%s", path) == 0) {
         search->user_text = malloc(USER_TEXT_SIZE);

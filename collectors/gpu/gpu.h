@@ -31,7 +31,8 @@ struct gpu_identity {
     unsigned l2_slices;
     unsigned core_groups;
     unsigned bus_bytes;
-    unsigned cores; /* shader cores, or pixel processors on Utgard */
+    unsigned cores;         /* shader cores, or pixel processors on Utgard */
+    bool predates_counters; /* the driver is a kbase with no counter reader */
 };
 
 struct gpu {

@@ -6,6 +6,8 @@
 
 /* A 32-bit counter that steps four times a cycle fills in about a second at 1 GHz. */
 #define HWCNT_NARROW_PERIOD (500 * MILLISECOND)
+/* Whether older GPUs stop at the top or wrap is not documented. At 1 GHz, cycles last this long. */
+#define HWCNT_LONGEST_NARROW_SAMPLE (4 * SECOND)
 
 /* Zeroed before open, which fills it in. */
 struct hwcnt_session {
@@ -39,4 +41,4 @@ struct hwcnt_backend {
     void (*close)(struct hwcnt_session *session);
 };
 
-extern const struct hwcnt_backend panfrost_counters;
+extern const struct hwcnt_backend panfrost_counters, kbase_counters;

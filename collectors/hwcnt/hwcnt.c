@@ -13,6 +13,7 @@
 
 static const struct hwcnt_backend *const backends[] = {
     &panfrost_counters,
+    &kbase_counters,
 };
 
 struct hwcnt {

@@ -10,9 +10,6 @@
 #define GATE "/sys/module/panfrost/parameters/unstable_ioctls"
 #define UNBIND "/sys/bus/platform/drivers/panfrost/unbind"
 
-/* Whether these GPUs stop at the top or wrap is not documented. At 1 GHz, cycles last this long. */
-#define LONGEST_SAMPLE (4 * SECOND)
-
 /* The two clocks that give the suspended time are not read at the same instant. */
 #define SHORTEST_SUSPEND (100 * MILLISECOND)
 
@@ -237,7 +234,7 @@ static int panfrost_read(struct hwcnt_session *session, const struct environment
                               bytes);
     if (sums->blocks == 0 || repeats_counts(panfrost, bytes))
         return report_reset(report, "the GPU no longer writes its counter dump");
-    return session->counted_ns - from_ns > LONGEST_SAMPLE ? -EOVERFLOW : 0;
+    return session->counted_ns - from_ns > HWCNT_LONGEST_NARROW_SAMPLE ? -EOVERFLOW : 0;
 }
 
 /* Closing the node ends the session, even if the gate has been shut since. */

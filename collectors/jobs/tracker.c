@@ -110,7 +110,7 @@ static void begin_stretch(struct job_tracker *tracker, int64_t time_ns)
     submitters_clear(&tracker->submitters);
 }
 
-static void lose_track(struct job_tracker *tracker, int64_t time_ns)
+void job_tracker_forget(struct job_tracker *tracker, int64_t time_ns)
 {
     begin_stretch(tracker, time_ns);
     tracker->running_count = tracker->waiting_count = 0;
@@ -129,6 +129,11 @@ static struct running_job *find_running(struct job_tracker *tracker, struct job_
         if (same_key(tracker->running[i].key, key))
             return &tracker->running[i];
     return NULL;
+}
+
+bool job_is_running(struct job_tracker *tracker, struct job_key key)
+{
+    return find_running(tracker, key) != NULL;
 }
 
 static struct waiting_job *find_waiting(struct job_tracker *tracker, struct job_key key)
@@ -151,7 +156,7 @@ void job_queued(struct job_tracker *tracker, struct job_key key, int64_t time_ns
     struct waiting_job *earlier;
 
     if (find_running(tracker, key))
-        lose_track(tracker, time_ns);
+        job_tracker_forget(tracker, time_ns);
     earlier = find_waiting(tracker, key);
     if (earlier || tracker->waiting_count == MAX_WAITING)
         remove_waiting(tracker, earlier ? earlier : tracker->waiting);
@@ -177,10 +182,11 @@ void job_started(struct job_tracker *tracker, struct job_key key, int64_t time_n
     if (waiting)
         remove_waiting(tracker, waiting);
     if (find_running(tracker, key) || tracker->running_count == MAX_RUNNING)
-        lose_track(tracker, time_ns);
+        job_tracker_forget(tracker, time_ns);
     count_until(tracker, time_ns);
     tracker->running[tracker->running_count++] = job;
     tracker->rules.engines |= ENGINE_BIT(engine);
+    tracker->rules.may_stay_silent = false;
 }
 
 static void add_to_timeline(struct job_tracker *tracker, const struct running_job *job,
@@ -286,16 +292,20 @@ int job_tracker_sample(struct job_tracker *tracker, struct trace *trace, struct 
     count_until(tracker, span.complete_ns);
     if (oldest_age(tracker, span.complete_ns) > tracker->rules.longest_ns ||
         (asleep && oldest_age(tracker, asked_ns) > SUSPECT_AGE))
-        lose_track(tracker, span.complete_ns);
+        job_tracker_forget(tracker, span.complete_ns);
     if ((asleep && span.complete_ns == span.to_ns) ||
         span.complete_ns - tracker->unsettled_ns >= tracker->rules.longest_ns)
         tracker->settled = true;
+    if (tracker->rules.may_stay_silent) {
+        begin_stretch(tracker, span.to_ns);
+        return 0;
+    }
     if (tracker->settled)
         report_stretch(tracker, report);
     report_totals(tracker, report);
 
     if (span.complete_ns < span.to_ns)
-        lose_track(tracker, span.to_ns);
+        job_tracker_forget(tracker, span.to_ns);
     while (tracker->waiting_count > 0 && span.to_ns - tracker->waiting[0].seen_ns > LONGEST_WAIT)
         remove_waiting(tracker, tracker->waiting);
     return 0;

@@ -20,6 +20,8 @@ struct job_rules {
     int64_t longest_ns;
     /* An engine runs one job at a time: one that is started behind another waits for that. */
     bool in_turn;
+    /* Some builds have the events and never fire them, so silence means idle only after a job. */
+    bool may_stay_silent;
 };
 
 int job_tracker_new(const struct environment *env, const struct job_rules *rules,
@@ -40,3 +42,8 @@ void job_started(struct job_tracker *tracker, struct job_key key, int64_t time_n
                  enum engine engine, int pid);
 /* The end of a job that none of the others told of voids the time before it. */
 void job_ended(struct job_tracker *tracker, struct job_key key, int64_t time_ns);
+
+/* False once the tracker has lost track of the job, as it does when records are lost. */
+bool job_is_running(struct job_tracker *tracker, struct job_key key);
+/* For a handler that finds that its events have misled it: no job is known any more. */
+void job_tracker_forget(struct job_tracker *tracker, int64_t time_ns);

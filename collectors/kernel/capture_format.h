@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/kernel/backend.h"
+#include "common/bytes.h"
 
 #define CAPTURE_MAGIC "mali-capture"
 #define CAPTURE_MAGIC_SIZE (sizeof(CAPTURE_MAGIC) - 1)
@@ -25,21 +26,6 @@ enum record_code {
 #define RECORD_HEAD_SIZE 5
 #define PASS_SIZE 9
 #define ANSWER_HEAD_SIZE 16
-
-static inline uint64_t get_le(const uint8_t *bytes, unsigned size)
-{
-    uint64_t value = 0;
-
-    while (size-- > 0)
-        value = value << 8 | bytes[size];
-    return value;
-}
-
-static inline void put_le(uint8_t *bytes, unsigned size, uint64_t value)
-{
-    for (unsigned i = 0; i < size; i++)
-        bytes[i] = (uint8_t)(value >> 8 * i);
-}
 
 /* The words under which a call's answers are stored. False if it has none worth keeping. */
 bool capture_question_of(const struct kernel_call *call, char text[CAPTURE_QUESTION_SIZE]);
