@@ -43,8 +43,13 @@ def guest(board):
         scrape offline
         set_online 1
         wait_until 60 has_cycles 1
+        scrape online
+        stop_exporter
 
-        # While it is stopped, it cannot see the CPU gone.
+        # Cycles a second time make a group, which unplugging breaks up. While the exporter is
+        # stopped, it cannot see the CPU gone.
+        start_exporter --sampling.interval=250ms --pmu.events=0x11
+        wait_until 60 has_cycles 1
         kill -STOP $exporter_pid
         set_online 0; set_online 1
         kill -CONT $exporter_pid
@@ -96,9 +101,13 @@ def test_identity(guest):
 def test_a_cpu_counts_again_after_hotplug(guest):
     offline = guest.metrics("offline")
     assert list(offline.by(CYCLES, "cpu")) == list(offline.by(BUSY, "cpu")) == ["0"]
-    assert rate(guest, CYCLES, "still_loaded", "back", cpu="1") > 0
-    assert rate(guest, CYCLES, "back", "still_back", cpu="1") == pytest.approx(1e9, rel=0.3)
-    assert problems(guest.metrics("back"), "pmu") == {"event_not_counted"}
+    assert rate(guest, CYCLES, "still_loaded", "online", cpu="1") > 0
+
+
+def test_a_group_counts_again_after_hotplug_between_two_samples(guest):
+    for name in (CYCLES, "mali_cpu_events_total"):
+        assert rate(guest, name, "back", "still_back", cpu="1") == pytest.approx(1e9, rel=0.3)
+    assert not problems(guest.metrics("back"), "pmu")
 
 
 @pytest.mark.parametrize(("name", "needs"), [("debian", "SYS_ADMIN"), ("mainline", "PERFMON")])
