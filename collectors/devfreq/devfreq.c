@@ -20,7 +20,7 @@ struct policy {
 
 struct devfreq {
     struct runtime_pm pm;
-    int pm_error; /* from opening it */
+    int64_t open_pm_ns;
     bool pm_failed;
     char folder[KERNEL_PATH_SIZE]; /* empty if the GPU has no devfreq device */
     int64_t next_search_ns;
@@ -51,17 +51,27 @@ static void find_clock(struct devfreq *devfreq, const struct environment *env)
         vendor_load_open(&devfreq->load, env, devfreq->folder);
 }
 
-static void sample_power(struct devfreq *devfreq, const struct environment *env,
-                         struct power_span *power, struct report *report)
+static int read_power(struct devfreq *devfreq, const struct environment *env, int64_t now_ns,
+                      struct power_span *power)
 {
-    /* A kernel without runtime PM does not grow it. */
-    if (!devfreq->pm.status && devfreq->pm_error != -ENOENT)
-        devfreq->pm_error = runtime_pm_open(&devfreq->pm, env->kernel, env->gpu->path);
+    int open_error = 0;
+
+    if (!devfreq->pm.status && now_ns >= devfreq->open_pm_ns)
+        open_error = runtime_pm_open(&devfreq->pm, env->kernel, env->gpu->path);
+    if (open_error == -ENOENT) {
+        devfreq->open_pm_ns = now_ns + SEARCH_PERIOD;
+        open_error = 0;
+    }
     int error = runtime_pm_read(&devfreq->pm, power);
     if (error == -ENODEV)
         runtime_pm_close(&devfreq->pm);
-    if (devfreq->pm_error < 0 && devfreq->pm_error != -ENOENT)
-        error = devfreq->pm_error;
+    return open_error < 0 ? open_error : error;
+}
+
+static void sample_power(struct devfreq *devfreq, const struct environment *env, int64_t now_ns,
+                         struct power_span *power, struct report *report)
+{
+    int error = read_power(devfreq, env, now_ns, power);
 
     devfreq->pm_failed = error < 0;
     if (error < 0)
@@ -157,7 +167,7 @@ static int sample(void *state, const struct environment *env, struct report *rep
 
     if (!devfreq->clock.files && take_turn(&devfreq->next_search_ns, now_ns, SEARCH_PERIOD))
         find_clock(devfreq, env);
-    sample_power(devfreq, env, &power, report);
+    sample_power(devfreq, env, now_ns, &power, report);
     if (devfreq->clock.files)
         sample_clock(devfreq, &power, now_ns, report);
     else
@@ -171,7 +181,7 @@ static int sample(void *state, const struct environment *env, struct report *rep
     vendor_load_sample(&devfreq->load, &power, strstr(devfreq->policy.governor, "ondemand"), now_ns,
                        report);
     bool has_nothing = !devfreq->clock.files && !devfreq->load.row && !devfreq->pm.status;
-    return has_nothing ? devfreq->pm_error : 0;
+    return has_nothing ? -ENOENT : 0;
 }
 
 static void close_devfreq(void *state, const struct environment *env)

@@ -23,7 +23,7 @@ int parse_clock_list(const char *text, struct clock_list *list)
         found.count++;
         found.top = GREATER(found.top, clock);
     }
-    if (!ends_line(text) || text_next_line(text))
+    if (!ends_line(text) || text[strspn(text, " \n")])
         return -EBADMSG;
     *list = found;
     return 0;

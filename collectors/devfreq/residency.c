@@ -78,7 +78,7 @@ static void leave_out_sleep(struct residency *residency)
 {
     double excess = total_seconds(residency) - to_seconds(residency->powered_ns);
 
-    if (!residency->slept || excess <= ACCOUNTING_SLACK_SECONDS)
+    if (!residency->slept || (residency->powered_ns > 0 && excess <= ACCOUNTING_SLACK_SECONDS))
         return;
     for (unsigned round = 0; round < residency->totals.count && excess > 0; round++) {
         double *longest = residency->seconds;
@@ -121,7 +121,7 @@ static void read_totals(struct residency *residency, struct device_clock *clock)
 {
     struct attribute *file = &residency->file;
     char text[ATTRIBUTE_SIZE];
-    struct trans_stat now;
+    struct trans_stat now = {0};
 
     if (attribute_read(file, text, sizeof(text)))
         file->error = parse_trans_stat(text, &now);

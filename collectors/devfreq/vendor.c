@@ -149,7 +149,8 @@ void vendor_load_sample(struct vendor_load *load, const struct power_span *power
         load->known = false;
         load->primed &= governor_polls;
     }
-    if (attribute_check(&load->gate, report) && attribute_check(&load->file, report) && load->known)
+    if (attribute_check(&load->gate, report) && attribute_check(&load->file, report) &&
+        (load->known || (load->trusted && power->off_throughout)))
         report_load(load, power, now_ns, report);
     load->sampled_ns = now_ns;
 }

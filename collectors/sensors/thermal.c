@@ -25,7 +25,7 @@ bool is_only_gpu(const struct gpu *gpu)
 
 static bool is_gpu_zone(const char *type)
 {
-    return strncasecmp(type, "gpu", 3) == 0 || strncasecmp(type, "g3d", 3) == 0;
+    return strncasecmp(type, "gpu", 3) == 0;
 }
 
 static bool cools_device(const char *type, const char *device)
