@@ -70,6 +70,7 @@ clean:
 	rm -rf $(BUILD)
 
 -include exporter/config/docs.mk
+-include exporter/http/docs.mk
 -include tests/tests.mk
 -include packaging/packaging.mk
 -include $(OBJECTS:.o=.d) $(BUILD)/exporter/main.d

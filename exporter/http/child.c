@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "common/log.h"
@@ -23,24 +22,21 @@ struct child {
     struct snapshot_file *file;
     struct routes *routes;
     struct server *server;
-    int terminate; /* readable after SIGTERM */
 };
 
 /* A terminal sends SIGINT and SIGHUP to both processes, but they are for the service. */
 static int reset_signals(struct child *child)
 {
-    sigset_t terminate;
+    sigset_t none;
 
+    (void)child;
     for (int number = 1; number < NSIG; number++) {
         bool ignored = number == SIGINT || number == SIGHUP || number == SIGPIPE;
 
         (void)signal(number, ignored ? SIG_IGN : SIG_DFL);
     }
-    (void)sigemptyset(&terminate);
-    (void)sigaddset(&terminate, SIGTERM);
-    (void)sigprocmask(SIG_SETMASK, &terminate, NULL);
-    child->terminate = signalfd(-1, &terminate, SFD_CLOEXEC);
-    return child->terminate < 0 ? -errno : 0;
+    (void)sigemptyset(&none);
+    return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? -errno : 0;
 }
 
 static int map_snapshot(struct child *child)
@@ -107,7 +103,7 @@ static int confine(struct child *child)
 
 static int serve(struct child *child)
 {
-    return server_run(child->server, &child->handover.listeners, child->terminate);
+    return server_run(child->server, &child->handover.listeners);
 }
 
 static int run(struct child *child)
@@ -141,7 +137,7 @@ static int run(struct child *child)
 
 int http_process_main(void)
 {
-    struct child child = {.terminate = -1};
+    struct child child = {.file = NULL};
     int error = handover_receive(STDIN_FILENO, &child.handover, &child.secrets);
 
     if (error < 0)

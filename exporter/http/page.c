@@ -32,8 +32,7 @@ static void print_gpus(const struct snapshot *snapshot, FILE *out)
     }
     (void)fputs("<table>\n<tr><th>GPU<th>Model<th>Architecture<th>Driver<th>Version<th>Device\n",
                 out);
-    FOR_EACH_ROW(row, snapshot, METRIC_GPU_INFO)
-    {
+    FOR_EACH_ROW (row, snapshot, METRIC_GPU_INFO) {
         (void)fputs("<tr>", out);
         for (unsigned label = INFO_GPU; label <= INFO_DEVICE; label++) {
             (void)fputs("<td>", out);
@@ -63,8 +62,7 @@ static void print_collector(const struct snapshot *snapshot, const char *name, F
     else if (snapshot_find(snapshot, METRIC_COLLECTOR_PROBLEM, labels))
         state = "unavailable";
     (void)fprintf(out, "<tr><td>%s<td>%s<td>", name, state);
-    FOR_EACH_ROW(row, snapshot, METRIC_COLLECTOR_PROBLEM)
-    {
+    FOR_EACH_ROW (row, snapshot, METRIC_COLLECTOR_PROBLEM) {
         if (strcmp(snapshot_label(snapshot, row, 0), name) != 0)
             continue;
         print_escaped(meaning_of(snapshot_label(snapshot, row, 1)), out);

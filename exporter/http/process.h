@@ -26,5 +26,5 @@ void http_setup_free(struct http_setup *setup);
  */
 pid_t http_process_start(const struct http_setup *setup, int snapshot_fd);
 
-/* The HTTP process itself. It ends on SIGTERM, and returns its exit status. */
+/* The HTTP process itself. It serves until it is killed, or returns an exit status. */
 int http_process_main(void);

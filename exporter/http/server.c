@@ -6,18 +6,16 @@
 #include <sys/socket.h>
 
 #include "common/base.h"
-#include "exporter/http/clients.h"
+#include "exporter/http/peers.h"
 #include "exporter/http/tls.h"
 
 /* Left to itself the kernel would hold megabytes for each client that asks and never reads. */
 #define SEND_BUFFER (64 << 10)
 #define RECEIVE_BUFFER (16 << 10)
-#define FINISHING_TIME (200 * MILLISECOND)
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 
 enum {
     WAIT_LIBRARY,
-    WAIT_STOP,
     WAIT_LISTENERS
 };
 
@@ -25,7 +23,7 @@ struct server {
     struct MHD_Daemon *daemon;
     struct routes *routes;
     bool verifies_clients;
-    struct clients clients;
+    struct peers peers;
 };
 
 static int64_t now(void)
@@ -33,33 +31,33 @@ static int64_t now(void)
     return clock_ns(CLOCK_MONOTONIC);
 }
 
-static struct client *client_of(struct MHD_Connection *connection)
+static struct peer *peer_of(struct MHD_Connection *connection)
 {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-static void on_connection(void *context, struct MHD_Connection *connection, void **client,
+static void on_connection(void *context, struct MHD_Connection *connection, void **peer,
                           enum MHD_ConnectionNotificationCode event)
 {
     struct server *server = context;
 
     if (event != MHD_CONNECTION_NOTIFY_STARTED) {
-        clients_remove(&server->clients, *client);
+        peers_remove(&server->peers, *peer);
         return;
     }
 
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 
-    *client = clients_add(&server->clients, socket, now());
+    *peer = peers_add(&server->peers, socket, now());
     if (server->verifies_clients && tls_require_client_certificate(connection) < 0)
-        client_give_up(*client);
+        peer_give_up(*peer);
 }
 
 static void *on_request_line(void *context, const char *target, struct MHD_Connection *connection)
 {
     (void)context;
     (void)target;
-    client_begin_request(client_of(connection), now());
+    peer_begin_request(peer_of(connection), now());
     return NULL;
 }
 
@@ -84,8 +82,7 @@ static mhd_result on_request(void *context, struct MHD_Connection *connection, c
     }
     if (!answer.response)
         return MHD_NO;
-    clients_begin_answer(&server->clients, client_of(connection), answer.response, answer.size,
-                         now());
+    peers_begin_answer(&server->peers, peer_of(connection), answer.response, answer.size, now());
     return MHD_queue_response(connection, answer.status, answer.response);
 }
 
@@ -95,7 +92,7 @@ static void on_answered(void *context, struct MHD_Connection *connection, void *
     (void)context;
     (void)headers_seen;
     (void)reason;
-    client_rest(client_of(connection), now());
+    peer_rest(peer_of(connection), now());
 }
 
 struct server *server_new(struct routes *routes, const struct secrets *secrets)
@@ -122,7 +119,7 @@ struct server *server_new(struct routes *routes, const struct secrets *secrets)
     server->verifies_clients = pem[SECRET_CLIENT_CA] != NULL;
     /* clang-format off */
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)CLIENT_PLACES,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)PEER_PLACES,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
@@ -156,20 +153,20 @@ static void limit_buffers(int listener)
 /* False if there are no resources for it, which leaves the listener readable. */
 static bool accept_client(struct server *server, int listener)
 {
-    struct sockaddr_storage peer;
-    socklen_t length = sizeof(peer);
-    int socket = accept4(listener, (struct sockaddr *)&peer, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    struct sockaddr_storage from;
+    socklen_t length = sizeof(from);
+    int socket = accept4(listener, (struct sockaddr *)&from, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
     if (socket < 0)
         return errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != ENOBUFS;
     /* The library closes the socket even if it fails. */
-    (void)MHD_add_connection(server->daemon, socket, (struct sockaddr *)&peer, length);
+    (void)MHD_add_connection(server->daemon, socket, (struct sockaddr *)&from, length);
     return true;
 }
 
 static int wait_for(struct server *server, struct pollfd *waits, unsigned count, int64_t until_ns)
 {
-    int64_t now_ns = now(), deadline_ns = clients_expire(&server->clients, now_ns);
+    int64_t now_ns = now(), deadline_ns = peers_expire(&server->peers, now_ns);
     MHD_UNSIGNED_LONG_LONG unused;
     int timeout = -1;
 
@@ -182,22 +179,11 @@ static int wait_for(struct server *server, struct pollfd *waits, unsigned count,
     return poll(waits, count, timeout) < 0 && errno != EINTR ? -errno : 0;
 }
 
-static void finish_requests(struct server *server, struct pollfd *waits)
-{
-    int64_t until_ns = now() + FINISHING_TIME;
-
-    (void)MHD_run(server->daemon);
-    while (clients_busy(&server->clients) > 0 && now() < until_ns &&
-           wait_for(server, &waits[WAIT_LIBRARY], 1, until_ns) == 0)
-        (void)MHD_run(server->daemon);
-}
-
-int server_run(struct server *server, const struct listeners *listeners, int stop)
+int server_run(struct server *server, const struct listeners *listeners)
 {
     int library = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     struct pollfd waits[WAIT_LISTENERS + MAX_LISTENERS] = {
         [WAIT_LIBRARY] = {.fd = library, .events = POLLIN},
-        [WAIT_STOP] = {.fd = stop, .events = POLLIN},
     };
     bool paused = false;
 
@@ -211,14 +197,10 @@ int server_run(struct server *server, const struct listeners *listeners, int sto
 
         if (error < 0)
             return error;
-        if (waits[WAIT_STOP].revents)
-            break;
         paused = false;
         for (unsigned i = WAIT_LISTENERS; i < count; i++)
             if (waits[i].revents && !accept_client(server, waits[i].fd))
                 paused = true;
         (void)MHD_run(server->daemon);
     }
-    finish_requests(server, waits);
-    return 0;
 }

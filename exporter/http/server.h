@@ -14,5 +14,5 @@ struct server;
 struct server *server_new(struct routes *routes, const struct secrets *secrets);
 void server_free(struct server *server);
 
-/* Serves until `stop` is readable, then lets requests in progress finish. */
-int server_run(struct server *server, const struct listeners *listeners, int stop);
+/* Returns only if it cannot go on. */
+int server_run(struct server *server, const struct listeners *listeners);

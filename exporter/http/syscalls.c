@@ -20,6 +20,7 @@ static const char *const allowed[] = {
     "poll", "ppoll", "ppoll_time64", "epoll_ctl", "epoll_wait", "epoll_pwait", "restart_syscall",
     "brk", "munmap", "mremap", "madvise", "futex", "futex_time64",
     "clock_gettime", "clock_gettime64", "gettimeofday", "time",
+    "nanosleep", "clock_nanosleep", "clock_nanosleep_time64",
     "getrandom", "getrusage", "getpid", "gettid",
     "rt_sigprocmask", "rt_sigreturn", "sigreturn", "exit", "exit_group",
 };

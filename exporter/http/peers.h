@@ -10,9 +10,9 @@
 
 #include "common/clock.h"
 
-#define MAX_CLIENTS 256
+#define MAX_PEERS 256
 /* Those that were given up keep their place until the library has noticed. */
-#define CLIENT_PLACES (MAX_CLIENTS + 32)
+#define PEER_PLACES (MAX_PEERS + 32)
 /* The most memory that answers may hold while they are being sent. */
 #define MAX_ANSWER_BYTES ((size_t)2 << 20)
 
@@ -21,16 +21,16 @@
 #define ANSWER_TIME (30 * SECOND)
 #define KEEP_ALIVE_TIME (330 * SECOND)
 
-enum client_state {
-    CLIENT_NONE,
-    CLIENT_REQUESTING,
-    CLIENT_RECEIVING,
-    CLIENT_RESTING,
-    CLIENT_GIVEN_UP,
+enum peer_state {
+    PEER_NONE,
+    PEER_REQUESTING,
+    PEER_RECEIVING,
+    PEER_RESTING,
+    PEER_GIVEN_UP,
 };
 
-struct client {
-    enum client_state state;
+struct peer {
+    enum peer_state state;
     int socket;
     int64_t since_ns;
     const void *answer; /* only tells shared answers apart */
@@ -38,23 +38,21 @@ struct client {
 };
 
 /* Starts zeroed. */
-struct clients {
+struct peers {
     unsigned end; /* no place from here on is in use */
-    struct client places[CLIENT_PLACES];
+    struct peer places[PEER_PLACES];
 };
 
 /* NULL if there is no place, and the connection is then shut. The others accept that NULL. */
-struct client *clients_add(struct clients *clients, int socket, int64_t now_ns);
-void clients_remove(struct clients *clients, struct client *client);
+struct peer *peers_add(struct peers *peers, int socket, int64_t now_ns);
+void peers_remove(struct peers *peers, struct peer *peer);
 
-void client_begin_request(struct client *client, int64_t now_ns);
-void clients_begin_answer(struct clients *clients, struct client *client, const void *answer,
-                          size_t size, int64_t now_ns);
-void client_rest(struct client *client, int64_t now_ns);
+void peer_begin_request(struct peer *peer, int64_t now_ns);
+void peers_begin_answer(struct peers *peers, struct peer *peer, const void *answer, size_t size,
+                        int64_t now_ns);
+void peer_rest(struct peer *peer, int64_t now_ns);
 /* Shuts the connection. Its descriptor stays open for the library to close. */
-void client_give_up(struct client *client);
+void peer_give_up(struct peer *peer);
 
 /* Gives up those that are late. Returns the next deadline, or INT64_MAX. */
-int64_t clients_expire(struct clients *clients, int64_t now_ns);
-/* How many are in the middle of a request or its answer. */
-unsigned clients_busy(const struct clients *clients);
+int64_t peers_expire(struct peers *peers, int64_t now_ns);
