@@ -8,8 +8,9 @@
 #include "common/clock.h"
 #include "common/text.h"
 
-/* Vendor kernels also take CPUs offline by themselves, and tell nobody. */
+/* Vendor kernels also take CPUs offline by themselves and tell nobody, old ones to save power. */
 #define CPU_CHECK_PERIOD (30 * SECOND)
+#define OLD_CPU_CHECK_PERIOD (SECOND / 2)
 /* Load comes in bursts, so the pace that one needed is kept for a while. */
 #define PACE_HOLD (10 * SECOND)
 /* A record that is further than this from the drains around it is on another clock. */
@@ -114,6 +115,7 @@ static int follow_cpus(struct trace *trace, struct report *report)
 static bool cpus_may_have_changed(struct trace *trace)
 {
     int64_t suspended_ns = kernel_suspended_ns(trace->kernel);
+    int64_t period_ns = trace->layout.own_clock ? OLD_CPU_CHECK_PERIOD : CPU_CHECK_PERIOD;
     int64_t count = 0;
     bool counted = trace->uevents && source_read_number(trace->uevents, &count) >= 0;
     bool unchanged = counted && count == trace->uevent_count &&
@@ -121,7 +123,7 @@ static bool cpus_may_have_changed(struct trace *trace)
 
     trace->uevent_count = count;
     trace->suspended_ns = suspended_ns;
-    return !unchanged || kernel_now(trace->kernel) - trace->cpus_checked_ns >= CPU_CHECK_PERIOD;
+    return !unchanged || kernel_now(trace->kernel) - trace->cpus_checked_ns >= period_ns;
 }
 
 int trace_open(struct kernel *kernel, struct report *report, const char *name,

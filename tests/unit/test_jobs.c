@@ -61,8 +61,8 @@ static void define_events(struct bench *bench)
     static const char *const job_fields[] = {
         "void * entity; struct dma_fence * fence; const char * name; u64 id",
         "void * entity; struct dma_fence * fence; __data_loc char[] name; u64 id",
-        "__data_loc char[] name; u32 job_count; int hw_job_count; __data_loc char[] dev; "
-        "u64 fence_context; u64 fence_seqno; u64 client_id",
+        ("__data_loc char[] name; u32 job_count; int hw_job_count; __data_loc char[] dev; "
+         "u64 fence_context; u64 fence_seqno; u64 client_id"),
     };
     bool stable = bench->form->events == STABLE_NAMES;
 

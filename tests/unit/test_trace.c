@@ -295,6 +295,30 @@ static void a_cpu_that_was_away_is_a_loss_and_is_heard_again(void **state)
     assert_int_equal(bench->count, 2);
 }
 
+static void hotplug_without_a_uevent(struct bench *bench, int64_t suspended_ns)
+{
+    rig_run(bench->rig, 100 * MILLISECOND);
+    bench->kernel->uevents -= 2;
+    tracepoints_set_online(bench->kernel, 2, false);
+    tracepoints_set_online(bench->kernel, 2, true);
+    bench->rig->suspended_ns += suspended_ns;
+    rig_run(bench->rig, 2 * SECOND);
+    fire(bench, 2, 1);
+    rig_run(bench->rig, SECOND);
+    assert_int_equal(bench->count, 1);
+}
+
+static void cpus_are_heard_again_after_a_suspend(void **state)
+{
+    hotplug_without_a_uevent(start(*state), 60 * SECOND);
+}
+
+static void old_kernels_may_unplug_cpus_by_themselves(void **state)
+{
+    ((struct bench *)*state)->kernel->lacks_use_clockid = true;
+    hotplug_without_a_uevent(start(*state), 0);
+}
+
 static void a_smaller_ring_will_do(void **state)
 {
     struct bench *bench = *state;
@@ -349,6 +373,8 @@ int main(void)
         BENCH_TEST(an_overflow_is_noticed_though_nothing_follows),
         BENCH_TEST(the_pace_follows_the_load),
         BENCH_TEST(a_cpu_that_was_away_is_a_loss_and_is_heard_again),
+        BENCH_TEST(cpus_are_heard_again_after_a_suspend),
+        BENCH_TEST(old_kernels_may_unplug_cpus_by_themselves),
         BENCH_TEST(a_smaller_ring_will_do),
         BENCH_TEST(failures_are_named),
         BENCH_TEST(captures_get_no_pointer_bystander_or_stale_byte),
