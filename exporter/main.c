@@ -12,6 +12,8 @@ static const struct command {
     bool takes_child;
     const char *help;
 } commands[] = {
+    {"doctor", doctor_main, false, "Say what works on this board, and the cure for what does not."},
+    {"stat", stat_main, true, "Sum up what the GPU does while a program runs, as perf stat does."},
     {"capture", capture_main, true, "Save what the kernel answers, for --replay or a bug report."},
 };
 
@@ -53,6 +55,10 @@ static int run(const struct invocation *invocation, int argc, char **argv)
         return EXIT_USAGE;
     if (invocation->child && !(command && command->takes_child)) {
         log_error("%s runs no program; see --help", command ? command->name : "the service");
+        return EXIT_USAGE;
+    }
+    if (invocation->child && invocation->settings.duration > 0) {
+        log_error("%s runs for --duration or for as long as a program, not both", command->name);
         return EXIT_USAGE;
     }
     if (command)

@@ -86,6 +86,8 @@ bool profiling_check(struct profiling *profiling, const struct environment *env,
             set(profiling, env);
     }
     /* Doctor changes nothing, and a switch that the service would set is no problem. */
+    if (env->look_only)
+        report_level(report, METRIC_PROFILING_SWITCH, NO_LABELS, 1);
     if (!profiling->on && profiling->error < 0)
         report_problem(report, PROBLEM_PROFILING_OFF, "cannot set %s to %s: %s", profiling->path,
                        profiling->wanted,

@@ -1,9 +1,11 @@
 /* Keeps the list of GPUs current, which is what starts and stops the other collectors. */
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "collectors/collector.h"
 #include "collectors/gpu/drivers.h"
+#include "common/text.h"
 
 /* A GPU that goes is noticed at once. These are for one that comes. */
 #define SEARCH_PERIOD (3 * SECOND)
@@ -13,6 +15,7 @@ struct binding {
     struct source *file;
     int identify_error;
     int64_t identify_again_ns, identify_pause_ns;
+    char id[20], cores[12];
 };
 
 struct discovery {
@@ -93,15 +96,20 @@ static void identify(struct kernel *kernel, struct gpu *gpu, struct binding *bin
     if (!binding->identify_error || now_ns < binding->identify_again_ns)
         return;
     binding->identify_error = identify_gpu(kernel, gpu);
+    (void)text_format(binding->id, sizeof(binding->id), "%" PRIx64, gpu->identity.id);
+    if (gpu->identity.cores)
+        (void)text_format(binding->cores, sizeof(binding->cores), "%u", gpu->identity.cores);
     binding->identify_again_ns = now_ns + binding->identify_pause_ns;
     binding->identify_pause_ns = LESSER(2 * binding->identify_pause_ns, 2 * RESCAN_PERIOD);
 }
 
-static void report_identity(struct report *report, const struct gpu *gpu, bool replay)
+static void report_identity(struct report *report, const struct gpu *gpu,
+                            const struct binding *binding, bool replay)
 {
     const struct gpu_identity *identity = &gpu->identity;
 
     report_select_gpu(report, gpu->index);
+    report_level(report, METRIC_GPU_DETAIL, LABELS(binding->id, binding->cores), 1);
     report_level(report, METRIC_GPU_INFO,
                  LABELS(identity->model, identity->architecture, gpu->driver_name,
                         identity->driver_version, gpu->device, replay ? "true" : ""),
@@ -133,7 +141,7 @@ static int sample(void *state, const struct environment *env, struct report *rep
         identify(env->kernel, gpu, binding, now_ns);
         if (binding->identify_error)
             (void)report_errno(report, binding->identify_error, "cannot identify %s", gpu->node);
-        report_identity(report, gpu, env->replay);
+        report_identity(report, gpu, binding, env->replay);
     }
     report_gpus(report, discovery->gpus, discovery->count);
     return 0;

@@ -8,10 +8,6 @@
 #include "exporter/commands/commands.h"
 #include "exporter/commands/session.h"
 
-/* The statuses of a program that could not be started. */
-#define NOT_EXECUTABLE 126
-#define NOT_FOUND 127
-
 struct capturing {
     struct session session;
     struct recorder *recorder;
@@ -45,7 +41,7 @@ static int record(struct capturing *capturing)
         log_info("recording to %s until interrupted", settings->output);
     int status = started ? session_run(session, capturing->child) : EXIT_FAILURE;
     session_stop(session);
-    bool ran = started && status != NOT_EXECUTABLE && status != NOT_FOUND;
+    bool ran = started && !session->child_failed_to_start;
     int result = recorder_finish(capturing->recorder, ran);
     if (result == 0 && settings->print_metrics)
         result = print_metrics(&capturing->latest);
@@ -60,8 +56,6 @@ static const char *misuse(const struct invocation *invocation)
         return "capture needs --output=FILE";
     if (*settings->replay)
         return "capture records a board, so it takes no --replay";
-    if (invocation->child && settings->duration > 0)
-        return "capture runs for --duration or for as long as a program, not both";
     return NULL;
 }
 

@@ -18,8 +18,6 @@ int print_metrics(const struct snapshot *snapshot)
 {
     int result = exposition_print(snapshot, stdout);
 
-    if (result == 0 && fflush(stdout) != 0)
-        result = -errno;
     if (result < 0)
         log_error("cannot print the metrics: %s", strerror(-result));
     return result;
@@ -34,9 +32,7 @@ int once_main(const struct invocation *invocation)
     if (result == 0)
         result = session_start(&session, keep, snapshot);
     if (result == 0) {
-        /* A replay cannot be flushed, so it has to be let past its tick. */
-        session.settings.duration =
-            session.settings.sampling_interval + (session.plan.env.replay ? 200 * MILLISECOND : 0);
+        session.settings.duration = session.settings.sampling_interval;
         (void)session_run(&session, NULL);
     }
     session_close(&session);

@@ -109,8 +109,9 @@ void session_close(struct session *session)
     session->loan = -1;
 }
 
-static int spawn(char **child, pid_t *pid)
+static int spawn(const struct session *session, char **child, pid_t *pid)
 {
+    posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t none, ignored_by_us;
 
@@ -122,7 +123,11 @@ static int spawn(char **child, pid_t *pid)
     (void)posix_spawnattr_setsigmask(&attributes, &none);
     (void)posix_spawnattr_setsigdefault(&attributes, &ignored_by_us);
     (void)posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int error = posix_spawnp(pid, child[0], NULL, &attributes, child, environ);
+    (void)posix_spawn_file_actions_init(&actions);
+    if (session->owns_standard_output)
+        (void)posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    int error = posix_spawnp(pid, child[0], &actions, &attributes, child, environ);
+    (void)posix_spawn_file_actions_destroy(&actions);
     (void)posix_spawnattr_destroy(&attributes);
     return -error;
 }
@@ -140,14 +145,15 @@ static bool next_signal(int signals, int64_t deadline_ns, struct signalfd_siginf
     return true;
 }
 
-static int run_child(const struct session *session, char **child)
+static int run_child(struct session *session, char **child)
 {
     struct signalfd_siginfo info;
     pid_t pid;
-    int status, result = spawn(child, &pid);
+    int status, result = spawn(session, child, &pid);
 
     if (result < 0) {
         log_error("cannot run %s: %s", child[0], strerror(-result));
+        session->child_failed_to_start = true;
         return result == -ENOENT ? 127 : 126;
     }
     while (waitpid(pid, &status, WNOHANG) != pid) {

@@ -12,6 +12,9 @@ struct session {
     /* Change it between session_open() and session_start(), for instance to wrap the kernel. */
     struct monitor_plan plan;
     struct monitor *monitor;
+    /* Set this if results go to standard output: a child's output then goes to standard error. */
+    bool owns_standard_output;
+    bool child_failed_to_start;
     int loan;    /* the connection by which a service lends us the counters, or negative */
     int signals; /* a signalfd for SIGINT, SIGTERM, SIGHUP and SIGCHLD, which are now blocked */
 };

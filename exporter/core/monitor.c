@@ -394,13 +394,24 @@ int64_t monitor_step(struct monitor *monitor)
     return next_ns;
 }
 
+/* A replay has only the recorded passes, so the nearest one has to do. */
+static void await_near_pass(struct monitor *monitor)
+{
+    int64_t near_ns = real_now() + monitor->scheduler.grid.interval_ns / 2;
+
+    while (monitor->in_pass || monitor->next_pass_ns <= LESSER(near_ns, real_now() + GRACE))
+        (void)pthread_cond_wait(&monitor->progress, &monitor->lock);
+}
+
 void monitor_flush(struct monitor *monitor)
 {
     (void)pthread_mutex_lock(&monitor->lock);
     if (!monitor->started) {
         monitor->flushes_asked++;
         (void)step_locked(monitor);
-    } else if (!is_replay(monitor)) {
+    } else if (is_replay(monitor)) {
+        await_near_pass(monitor);
+    } else {
         flush_locked(monitor);
     }
     (void)pthread_mutex_unlock(&monitor->lock);

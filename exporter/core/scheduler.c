@@ -102,8 +102,9 @@ static void follow_gpus(struct scheduler *scheduler, const struct gpu *gpus, uns
         }
         memcpy(&scheduler->gpus[i], &gpus[i], sizeof(*gpus));
         if (!scheduler->pass.rewound)
-            log_info("GPU %u is %s%s%s, driver %s", i, gpus[i].identity.model,
-                     *gpus[i].identity.model ? " at " : "", gpus[i].device, gpus[i].driver_name);
+            log_message(news_level(&scheduler->env), "GPU %u is %s%s%s, driver %s", i,
+                        gpus[i].identity.model, *gpus[i].identity.model ? " at " : "",
+                        gpus[i].device, gpus[i].driver_name);
     }
     scheduler->gpu_count = count;
     if (changed)

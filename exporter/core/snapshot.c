@@ -33,10 +33,12 @@ bool snapshot_row_is(const struct snapshot *snapshot, unsigned row, enum metric 
     return row < snapshot->header.row_count && snapshot->rows[row].metric == metric;
 }
 
-static bool labels_start_with(const char *label, const char *const *wanted)
+bool snapshot_row_matches(const struct snapshot *snapshot, unsigned row, const char *const *labels)
 {
-    for (; wanted && *wanted; wanted++, label += strlen(label) + 1)
-        if (strcmp(label, *wanted) != 0)
+    const char *label = snapshot_label(snapshot, row, 0);
+
+    for (; labels && *labels; labels++, label += strlen(label) + 1)
+        if (strcmp(label, *labels) != 0)
             return false;
     return true;
 }
@@ -45,7 +47,7 @@ const double *snapshot_find(const struct snapshot *snapshot, enum metric metric,
                             const char *const *labels)
 {
     FOR_EACH_ROW (row, snapshot, metric) {
-        if (labels_start_with(snapshot_label(snapshot, row, 0), labels))
+        if (snapshot_row_matches(snapshot, row, labels))
             return &snapshot->values[row];
     }
     return NULL;

@@ -39,7 +39,9 @@ const char *snapshot_label(const struct snapshot *snapshot, unsigned row, unsign
 /* The first row of a metric. Its rows last for as long as snapshot_row_is() holds. */
 unsigned snapshot_first_row(const struct snapshot *snapshot, enum metric metric);
 bool snapshot_row_is(const struct snapshot *snapshot, unsigned row, enum metric metric);
-/* The first row whose labels, "gpu" included, start with these LABELS(). NULL if there is none. */
+/* Whether the row's labels, "gpu" included, start with these LABELS(). */
+bool snapshot_row_matches(const struct snapshot *snapshot, unsigned row, const char *const *labels);
+/* The value of the first row that matches, or NULL. */
 const double *snapshot_find(const struct snapshot *snapshot, enum metric metric,
                             const char *const *labels);
 /* Copies only the parts in use, and the rows only if the layout has changed. */

@@ -1,7 +1,7 @@
 #include "exporter/core/status.h"
 
 struct status {
-    bool has_task, works, broken;
+    bool has_gpu_task, works, broken;
     uint64_t problems;
     int64_t age_ns, duration_ns;
     unsigned new_errors;
@@ -25,7 +25,7 @@ static void add_task(struct report *report, struct status *statuses, struct task
     struct status *status = &statuses[id];
     bool works = task->has_run && !task->failed;
 
-    status->has_task = true;
+    status->has_gpu_task |= task->env.gpu != NULL;
     /* A task that only starts others says nothing about whether there is anything to read. */
     status->works |= works && task->gave_data;
     status->broken |= task->broken || task->stuck;
@@ -51,10 +51,12 @@ static void add_shortfalls(const struct scheduler *scheduler, struct report *rep
     for (const struct collector *const *row = scheduler->collectors; *row; row++) {
         enum collector_id id = (*row)->id;
 
-        if (!statuses[id].has_task && !statuses[id].problems && collector_is_on(settings, id))
-            add_problem(report, statuses, id,
-                        scheduler->gpu_count ? PROBLEM_UNSUPPORTED : PROBLEM_NO_GPU,
-                        scheduler->gpu_count ? scheduler->gpus[0].driver_name : "");
+        if (!(*row)->drivers || statuses[id].has_gpu_task || !collector_is_on(settings, id))
+            continue;
+        statuses[id].has_gpu_task = true;
+        add_problem(report, statuses, id,
+                    scheduler->gpu_count ? PROBLEM_UNSUPPORTED : PROBLEM_NO_GPU,
+                    scheduler->gpu_count ? scheduler->gpus[0].driver_name : "");
     }
     for (enum collector_id id = 0; id < COLLECTOR_COUNT; id++)
         if (scheduler->aggregate.over_limit & 1U << id)

@@ -114,7 +114,7 @@ static void log_problem(struct task *task, const struct task_problem *noted, int
         return;
     task->logged |= PROBLEM_BIT(noted->problem);
     task->logged_ns = now_ns;
-    log_message(info->kind == KIND_BROKEN ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s: %s: %s",
+    log_message(info->kind == KIND_BROKEN ? LOG_LEVEL_WARN : news_level(&task->env), "%s: %s: %s",
                 collector_table[task->collector->id].name, info->reason, noted->detail);
 }
 

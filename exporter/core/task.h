@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectors/collector.h"
+#include "common/log.h"
 #include "exporter/core/aggregate.h"
 
 _Static_assert(PROBLEM_COUNT <= 64, "a set of problems is a uint64_t");
@@ -69,6 +70,12 @@ void task_close(struct task *task);
 void task_conclude(struct task *task, const struct grid *grid, int64_t now_ns);
 /* Whether it has been in one call for so long that its values can no longer be served. */
 bool task_is_stuck(const struct task *task, int64_t now_ns);
+
+/* What a board has or lacks belongs in the service's log, and would be noise from a command. */
+static inline enum log_level news_level(const struct environment *env)
+{
+    return env->service ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG;
+}
 
 /* The first tick after this time, on a grid with this period. */
 int64_t grid_next(const struct grid *grid, int64_t period_ns, int64_t after_ns);

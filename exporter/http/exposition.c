@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "common/base.h"
+#include "common/number.h"
 #include "common/text.h"
-#include "exporter/http/number.h"
 
 _Static_assert(COLLECTOR_COUNT < 32, "a set of collectors is 32 bits");
 

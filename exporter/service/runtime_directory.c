@@ -52,12 +52,10 @@ int runtime_directory_open(struct runtime_directory *directory, const char *path
     if (refusal == 0)
         return 0;
     int result = enter_private(directory);
+    directory->refusal = refusal;
     if (result < 0)
         log_error("cannot use %s (%s) or make a private directory (%s): set --path.runtime", path,
                   strerror(-refusal), strerror(-result));
-    else
-        log_info("%s is not ours alone to write to (%s); using %s", path, strerror(-refusal),
-                 directory->path);
     return result;
 }
 

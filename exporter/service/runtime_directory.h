@@ -7,6 +7,7 @@
 struct runtime_directory {
     bool is_open, is_temporary;
     int fd;
+    int refusal; /* why a private one had to be made */
     char path[256];
 };
 

@@ -103,6 +103,9 @@ static int start(struct service *service)
     struct session *session = &service->session;
     int result = session_open(session, &service->given, true);
 
+    if (result == 0 && session->runtime.is_temporary)
+        log_info("%s is not ours alone to write to (%s); using %s", service->given.path_runtime,
+                 strerror(-session->runtime.refusal), session->runtime.path);
     service->web.directory = session->runtime.fd;
     session->plan.env.service = &service->state;
     if (result == 0)

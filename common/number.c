@@ -1,4 +1,4 @@
-#include "exporter/http/number.h"
+#include "common/number.h"
 
 #include <math.h>
 #include <stdint.h>
