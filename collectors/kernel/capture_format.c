@@ -182,7 +182,7 @@ static void place_answers(struct capture *capture, size_t size)
     }
     for (struct record record = {0}; next_record(capture->bytes, size, &record);) {
         pass += record.code == RECORD_PASS_END;
-        if (record.code == RECORD_ANSWER) {
+        if (record.code == RECORD_ANSWER && capture->question_count > 0) {
             struct capture_question *question = &capture->questions[get_le(record.body, 4)];
 
             question->places[question->count++] =

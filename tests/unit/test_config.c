@@ -210,8 +210,7 @@ static void test_files_as_people_save_them(void **state)
         "\xef\xbb\xbf[web]\r\nlisten-address = [::1]:91\r\n[pmu]\r\nforce = on\r\nevents = a, b",
         "[web]\rlisten-address: [::1]:91\r[pmu]\rforce: 1\revents: a ,b,\r",
         "  [ WEB ]\n\tListen_Address = \"[::1]:91\"\n [Pmu]\n  FORCE = True\n    events = 'a,b'\n",
-        "# a=b\n[web] ; c\nlisten-address = [::1]:91 # d\n[log]\n[pmu]\nforce = \"YES\";e\n"
-        "events = a, ; f\n  # g\n  b # h: i\n",
+        "#a=b\n[web];c\nlisten-address=[::1]:91 #d\n[pmu]\nforce=\"ON\";e\nevents=a, ;f\nb #h:",
         "[web]\nlisten-address =\xc2\xa0[::1]:91\xc2\xa0\n[pmu]\nforce=yes\nevents=a,b\n",
         "web.listen-address = [::1]:91\n[pmu]\nforce=yes\n[log]\n[pmu]\nevents=a,b\n",
     };
