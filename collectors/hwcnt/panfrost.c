@@ -100,7 +100,9 @@ static void watch_for_unbind(struct panfrost *panfrost, const struct environment
 {
     if (env->replay)
         return;
-    (void)source_open(env->kernel, &panfrost->unbind_barrier, SOURCE_BARRIER, UNBIND);
+    /* A second GPU's barrier would look like an unbind to the first. */
+    if (env->gpu->index == 0)
+        (void)source_open(env->kernel, &panfrost->unbind_barrier, SOURCE_BARRIER, UNBIND);
     (void)source_open(env->kernel, &panfrost->node_number, SOURCE_ATTRIBUTE, "%s/drm/%s/dev",
                       env->gpu->path, text_basename(env->gpu->node));
 }
@@ -152,7 +154,6 @@ static int panfrost_open(struct hwcnt_session *session, const struct environment
         return report_errno(report, -EBADMSG, "the cores and L2 slices of %s", gpu->device);
     memset(panfrost->dumps[panfrost->latest], 0, dump_bytes(panfrost));
 
-    watch_for_unbind(panfrost, env);
     int error = source_open(env->kernel, &panfrost->node, SOURCE_DEVICE, "%s", gpu->node);
     if (error < 0)
         return report_errno(report, error, "%s", gpu->node);
@@ -160,6 +161,7 @@ static int panfrost_open(struct hwcnt_session *session, const struct environment
     error = enable(panfrost->node, gpu, report);
     if (error < 0)
         return error;
+    watch_for_unbind(panfrost, env);
 
     session->shape = (struct hwcnt_shape){
         .cores = hwcnt_map_instances(&panfrost->map, HWCNT_CORE),

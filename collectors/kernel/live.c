@@ -4,9 +4,9 @@
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/fanotify.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -42,14 +42,15 @@ static int open_watch(const char *path)
     return fd;
 }
 
-/* Needs CAP_SYS_ADMIN. Nothing is ever denied: closing the descriptor allows all who wait. */
+/*
+ * A lease, on a file that is never written. Its signal is one that is ignored by default.
+ * fanotify can hold an opener too, but Debian's kernels are tainted by that.
+ */
 static int open_barrier(const char *path)
 {
-    int fd = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_NONBLOCK, O_RDONLY);
+    int fd = (int)or_errno(open(path, O_WRONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
 
-    if (fd < 0)
-        return -errno;
-    if (fanotify_mark(fd, FAN_MARK_ADD, FAN_OPEN_PERM, AT_FDCWD, path) < 0) {
+    if (fd >= 0 && (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_WRLCK) < 0)) {
         int error = -errno;
 
         (void)close(fd);
@@ -231,6 +232,8 @@ static ssize_t live_call(struct kernel *kernel, struct kernel_call *call)
     case KERNEL_DRM_VERSION:
         return drm_version(source->fd, call);
     case KERNEL_POLL:
+        if (source->kind == SOURCE_BARRIER)
+            return fcntl(source->fd, F_GETLEASE) != F_WRLCK;
         return poll_source(source->fd, (int)call->number);
     case KERNEL_MAP:
         if (source->kind == SOURCE_PERF)

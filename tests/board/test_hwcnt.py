@@ -212,9 +212,8 @@ def faults(board):
         kill $!
         recover in_use
 
-        gpu-load -d 100 -p 1000 -t 1 &
-        meet counters_reset
-        wait $! || true
+        gpu-load -d 100 -p 1000 -t 1 || true
+        wait_until 30 grep -q counters_reset exporter.log
         recover counters_reset
 
         rebind() {
@@ -227,8 +226,9 @@ def faults(board):
         rebind unbound
         ls /dev/dri >nodes
         stop_exporter
+        cat /proc/sys/kernel/tainted >tainted
 
-        exporter_prefix='/usr/bin/setpriv --bounding-set -sys_admin'
+        echo 0 >/proc/sys/fs/leases-enable
         start_exporter --hwcnt.hold=always --sampling.interval=100ms
         wait_for_counting
         rebind unbound_unawares
@@ -237,12 +237,20 @@ def faults(board):
     return board.run(SHELL + script, allow_kernel_warnings=True)
 
 
-@pytest.mark.parametrize("reason", ["gate_off", "in_use", "counters_reset"])
+@pytest.mark.parametrize("reason", ["gate_off", "in_use"])
 def test_a_fault_is_named_and_leaves_the_rest_standing(faults, reason):
     metrics = faults.metrics(reason)
     assert problems(metrics) == {reason}
     assert "mali_gpu_bus_bytes_total" not in metrics
     assert "mali_gpu_frequency_hertz" in metrics
+
+
+def test_a_reset_is_counted_as_an_error(faults):
+    before, after = (
+        faults.metrics(name).value("mali_exporter_collector_errors_total", collector="hwcnt")
+        for name in ("after_in_use", "after_counters_reset")
+    )
+    assert after > before
 
 
 def test_counting_resumes_with_true_totals(faults):
@@ -269,6 +277,8 @@ def test_the_kernel_warns_only_where_it_must(faults):
     assert not warnings("unbound") + warnings("unbound_unawares")
     assert len(warnings("counters_reset")) <= 1
     assert all("panfrost_mmu_as_put" in line for line in warnings("counters_reset"))
+    gate, warning = 64, 512
+    assert int(faults.text("tainted")) & ~(gate | warning) == 0
     assert "Internal error" not in faults.console
 
 
