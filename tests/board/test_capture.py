@@ -20,9 +20,12 @@ SCRIPT = """
 """
 
 
-@pytest.mark.parametrize("arch", ["arm64", "armhf"])
-def test_replay_on_the_host(board, start_exporter, arch):
-    guest = board.run(SCRIPT, arch=arch)
+# Without debugfs, the GPU's users are found by a search of all processes.
+@pytest.mark.parametrize(
+    ("arch", "setup"), [("arm64", ""), ("armhf", "umount -l /sys/kernel/debug")], ids=["64", "32"]
+)
+def test_replay_on_the_host(board, start_exporter, arch, setup):
+    guest = board.run(setup + SCRIPT, arch=arch)
     capture = guest.folder / "board.capture"
     live = Metrics(guest.text("live.prom"))
     assert live.value("mali_gpu_active_cycles_total") == pytest.approx(200e6, abs=10)
