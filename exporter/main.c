@@ -13,6 +13,7 @@ static const struct command {
     const char *help;
 } commands[] = {
     {"doctor", doctor_main, false, "Say what works on this board, and the cure for what does not."},
+    {"top", top_main, false, "Show the GPU's load and its users, live."},
     {"stat", stat_main, true, "Sum up what the GPU does while a program runs, as perf stat does."},
     {"capture", capture_main, true, "Save what the kernel answers, for --replay or a bug report."},
 };

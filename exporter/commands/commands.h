@@ -8,6 +8,7 @@
 int service_main(const struct invocation *invocation, int argc, char **argv);
 int once_main(const struct invocation *invocation);
 int doctor_main(const struct invocation *invocation);
+int top_main(const struct invocation *invocation);
 int stat_main(const struct invocation *invocation);
 int capture_main(const struct invocation *invocation);
 

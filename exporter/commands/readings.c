@@ -13,7 +13,7 @@ void readings_keep(void *readings, const struct snapshot *metrics,
     snapshot_copy(&((struct readings *)readings)->private_rows, private_rows);
 }
 
-static const struct snapshot *home_of(const struct readings *readings, enum metric metric)
+const struct snapshot *readings_holding(const struct readings *readings, enum metric metric)
 {
     return metric_table[metric].flags & METRIC_PRIVATE ? &readings->private_rows
                                                        : &readings->metrics;
@@ -21,14 +21,14 @@ static const struct snapshot *home_of(const struct readings *readings, enum metr
 
 double reading(const struct readings *readings, enum metric metric, const char *const *labels)
 {
-    const double *value = snapshot_find(home_of(readings, metric), metric, labels);
+    const double *value = snapshot_find(readings_holding(readings, metric), metric, labels);
 
     return value ? *value : NAN;
 }
 
 double reading_sum(const struct readings *readings, enum metric metric, const char *const *labels)
 {
-    const struct snapshot *snapshot = home_of(readings, metric);
+    const struct snapshot *snapshot = readings_holding(readings, metric);
     double sum = NAN;
 
     FOR_EACH_ROW (row, snapshot, metric)
@@ -40,7 +40,7 @@ double reading_sum(const struct readings *readings, enum metric metric, const ch
 const char *reading_label(const struct readings *readings, enum metric metric,
                           const char *const *labels, const char *name)
 {
-    const struct snapshot *snapshot = home_of(readings, metric);
+    const struct snapshot *snapshot = readings_holding(readings, metric);
     const double *value = snapshot_find(snapshot, metric, labels);
     const char *names = metric_table[metric].labels;
 

@@ -11,6 +11,8 @@ struct readings {
 void readings_keep(void *readings, const struct snapshot *metrics,
                    const struct snapshot *private_rows);
 
+const struct snapshot *readings_holding(const struct readings *readings, enum metric metric);
+
 /* Labels are LABELS(), with "gpu" included, and may stop early. */
 double reading(const struct readings *readings, enum metric metric, const char *const *labels);
 double reading_sum(const struct readings *readings, enum metric metric, const char *const *labels);

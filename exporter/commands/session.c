@@ -16,7 +16,7 @@
 #include "common/text.h"
 #include "exporter/service/loans.h"
 
-static int watch_signals(void)
+int session_watch_signals(void)
 {
     sigset_t signals;
 
@@ -31,7 +31,11 @@ static int watch_signals(void)
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    return fd < 0 ? -errno : fd;
+    if (fd >= 0)
+        return fd;
+    int error = errno;
+    log_error("cannot watch signals: %s", strerror(error));
+    return -error;
 }
 
 static int open_kernel(struct settings *settings, struct kernel **kernel)
@@ -52,11 +56,9 @@ int session_open(struct session *session, const struct settings *settings, bool 
     session->loan = -1;
     if (!is_service)
         session->settings.hwcnt_hold = HOLD_ALWAYS;
-    session->signals = watch_signals();
-    if (session->signals < 0) {
-        log_error("cannot watch signals: %s", strerror(-session->signals));
+    session->signals = session_watch_signals();
+    if (session->signals < 0)
         return session->signals;
-    }
     env->settings = &session->settings;
     env->replay = *settings->replay != '\0';
     int result = open_kernel(&session->settings, &env->kernel);

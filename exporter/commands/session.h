@@ -19,6 +19,9 @@ struct session {
     int signals; /* a signalfd for SIGINT, SIGTERM, SIGHUP and SIGCHLD, which are now blocked */
 };
 
+/* Part of session_open(), for a command that needs no collectors. Returns the signalfd. */
+int session_watch_signals(void);
+
 /* These log why they fail. Call session_close() either way. */
 int session_open(struct session *session, const struct settings *settings, bool is_service);
 /* Returns once baselines are taken. */
