@@ -212,7 +212,6 @@ static void finish(struct job_tracker *tracker, struct running_job *job, int64_t
     struct running_job *last = &tracker->running[tracker->running_count - 1];
 
     count_until(tracker, time_ns);
-    tracker->ended[job->engine]++;
     tracker->settled = true;
     if (tracker->env->timeline && tracker->env->timeline->job)
         add_to_timeline(tracker, job, time_ns);
@@ -229,6 +228,7 @@ void job_ended(struct job_tracker *tracker, struct job_key key, int64_t time_ns)
     struct waiting_job *waiting = running ? NULL : find_waiting(tracker, key);
 
     if (running) {
+        tracker->ended[running->engine]++;
         finish(tracker, running, time_ns);
     } else if (waiting) {
         remove_waiting(tracker, waiting);
@@ -236,6 +236,16 @@ void job_ended(struct job_tracker *tracker, struct job_key key, int64_t time_ns)
         begin_stretch(tracker, time_ns);
         tracker->unsettled_ns = time_ns;
     }
+}
+
+void job_preempted(struct job_tracker *tracker, struct job_key key, int64_t time_ns)
+{
+    struct running_job *running = find_running(tracker, key);
+
+    if (running)
+        finish(tracker, running, time_ns);
+    else
+        job_ended(tracker, key, time_ns);
 }
 
 static int64_t oldest_age(const struct job_tracker *tracker, int64_t now_ns)

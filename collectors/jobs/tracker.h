@@ -42,6 +42,8 @@ void job_started(struct job_tracker *tracker, struct job_key key, int64_t time_n
                  enum engine engine, int pid);
 /* The end of a job that none of the others told of voids the time before it. */
 void job_ended(struct job_tracker *tracker, struct job_key key, int64_t time_ns);
+/* The same for a job that will be started again, and so does not count as done. */
+void job_preempted(struct job_tracker *tracker, struct job_key key, int64_t time_ns);
 
 /* False once the tracker has lost track of the job, as it does when records are lost. */
 bool job_is_running(struct job_tracker *tracker, struct job_key key);

@@ -31,6 +31,7 @@ static const enum engine slot_engines[] = {ENGINE_FRAGMENT, ENGINE_VERTEX_COMPUT
 struct atom {
     int pid;
     uint64_t id;
+    bool waited; /* behind another, from where it may have been taken out */
 };
 
 struct slot {
@@ -38,6 +39,7 @@ struct slot {
     enum engine engine;
     unsigned count;
     struct atom atoms[SLOT_DEPTH];
+    struct atom doubted; /* it waited, and the stop that seemed its own may have been another's */
     int64_t filled_ns, changed_ns, soft_stopped_ns;
 };
 
@@ -51,9 +53,8 @@ struct slots {
     struct slot slots[COUNT_OF(slot_engines)];
 };
 
-static void end_first(struct job_tracker *tracker, struct slot *slot, int64_t time_ns)
+static void move_up(struct job_tracker *tracker, struct slot *slot, int64_t time_ns)
 {
-    job_ended(tracker, slot->key, time_ns);
     slot->atoms[0] = slot->atoms[1];
     if (--slot->count > 0)
         job_started(tracker, slot->key, time_ns, slot->engine, slot->atoms[0].pid);
@@ -73,8 +74,16 @@ static void on_start(struct job_tracker *tracker, struct slot *slot, struct atom
 {
     if (slot->count > 0 && same_atom(slot->atoms[slot->count - 1], atom))
         return;
-    if (slot->count == SLOT_DEPTH)
-        end_first(tracker, slot, time_ns);
+    if (slot->count == SLOT_DEPTH) {
+        job_preempted(tracker, slot->key, time_ns);
+        move_up(tracker, slot, time_ns);
+    } else if (slot->count > 0 && slot->doubted.waited && same_atom(slot->doubted, atom)) {
+        job_tracker_forget(tracker, time_ns);
+        slot->count = 0;
+    }
+    if (slot->count == 0 || slot->doubted.pid == atom.pid)
+        slot->doubted = (struct atom){0};
+    atom.waited = slot->count > 0;
     slot->atoms[slot->count++] = atom;
     if (slot->count == 1) {
         slot->filled_ns = time_ns;
@@ -85,16 +94,19 @@ static void on_start(struct job_tracker *tracker, struct slot *slot, struct atom
 /* The oldest releases follow a soft stop with a stop. Any other stray one voids the time before. */
 static void on_stop(struct job_tracker *tracker, struct slot *slot, int64_t time_ns)
 {
-    if (slot->count > 0)
-        end_first(tracker, slot, time_ns);
-    else if (time_ns - slot->soft_stopped_ns > SAME_INTERRUPT)
+    if (slot->count == SLOT_DEPTH && slot->atoms[0].waited &&
+        slot->atoms[0].pid != slot->atoms[1].pid)
+        slot->doubted = slot->atoms[0];
+    if (slot->count > 0 || time_ns - slot->soft_stopped_ns > SAME_INTERRUPT)
         job_ended(tracker, slot->key, time_ns);
+    if (slot->count > 0)
+        move_up(tracker, slot, time_ns);
 }
 
 /* The job behind leaves the slot too, and both will be started again. */
 static void on_soft_stop(struct job_tracker *tracker, struct slot *slot, int64_t time_ns)
 {
-    job_ended(tracker, slot->key, time_ns);
+    job_preempted(tracker, slot->key, time_ns);
     slot->count = 0;
     slot->soft_stopped_ns = time_ns;
 }
@@ -111,7 +123,8 @@ static void on_record(void *context, const struct trace_record *record)
         return;
 
     struct slot *slot = &slots->slots[index];
-    struct atom atom = {pid <= INT_MAX ? (int)pid : 0, trace_number(record->data, slots->atom)};
+    struct atom atom = {.pid = pid <= INT_MAX ? (int)pid : 0,
+                        .id = trace_number(record->data, slots->atom)};
 
     if (!job_is_running(slots->tracker, slot->key))
         slot->count = 0;
