@@ -22,6 +22,8 @@ struct job_event {
 struct timeline {
     void (*job)(void *context, const struct job_event *job);
     void (*frame)(void *context, const char *display, int64_t time_ns);
+    /* A replay starts again, and its clock goes back by this much. */
+    void (*rewind)(void *context, int64_t back_ns);
     void *context;
 };
 

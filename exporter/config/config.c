@@ -204,6 +204,7 @@ static int load(struct loader *loader)
     /* Help must be there for someone whose file is broken. */
     if (result < 0 || loader->invocation->help || loader->invocation->version)
         return result;
+    loader->invocation->interval_flagged = loader->flagged[OPTION_FOR_sampling_interval];
     result = take_file(loader);
     /* Whoever wants a textfile runs node_exporter, which has the default port. */
     if (*settings->textfile_directory && !was_given(loader, OPTION_FOR_web_listen_address))

@@ -11,6 +11,7 @@ struct invocation {
     const char *command; /* the first word that is no flag, or NULL for the service */
     char **child;        /* what follows "--", or NULL */
     bool help, version;
+    bool interval_flagged; /* --sampling.interval is on the command line */
     enum help_format help_format;
 };
 

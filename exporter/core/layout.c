@@ -54,13 +54,18 @@ static void admit(struct admission *admission, enum round round)
     }
 }
 
-static void add_row(struct snapshot *snapshot, struct series *series)
+static double value_of(const struct store *store, const struct series *series)
+{
+    return store->step ? store_step_value(store, series) : series->value;
+}
+
+static void add_row(struct snapshot *snapshot, struct series *series, double value)
 {
     struct snapshot_header *header = &snapshot->header;
     uint32_t row = header->row_count++;
 
     snapshot->rows[row] = (struct snapshot_row){series->metric, header->label_bytes};
-    snapshot->values[row] = series->value;
+    snapshot->values[row] = value;
     memcpy(snapshot->labels + header->label_bytes, series->labels, series->labels_size);
     header->label_bytes += series->labels_size;
     series->row = (int32_t)row;
@@ -89,7 +94,7 @@ static unsigned lay_out(struct store *store, struct snapshot *snapshots[2], cons
 
         series->row = -1;
         if (series->was_standing && admission.admitted[series->metric])
-            add_row(snapshots[is_private(series->metric)], series);
+            add_row(snapshots[is_private(series->metric)], series, value_of(store, series));
         else if (series->was_standing)
             over_limit |= 1U << metric_table[series->metric].collector;
     }
@@ -105,11 +110,11 @@ void layout_update(struct store *store, struct snapshot *metrics, struct snapsho
     for (size_t i = 0; i < store->count; i++) {
         struct series *series = store->series[i];
 
-        if (series_stands(series) != series->was_standing) {
+        if (series_stands(store, series) != series->was_standing) {
             series->was_standing = !series->was_standing;
             changed[is_private(series->metric)] = true;
         } else if (series->row >= 0) {
-            snapshots[is_private(series->metric)]->values[series->row] = series->value;
+            snapshots[is_private(series->metric)]->values[series->row] = value_of(store, series);
         }
     }
     if (changed[0] || changed[1])

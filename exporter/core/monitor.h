@@ -1,6 +1,8 @@
 /* Collectors, their scheduler and the aggregation as one thing, for the service and commands. */
 #pragma once
 
+#include <math.h>
+
 #include "collectors/collector.h"
 #include "exporter/core/snapshot.h"
 
@@ -15,7 +17,16 @@ struct monitor_plan {
     const struct collector *const *collectors; /* NULL for the registry */
     publisher *publish;
     void *context;
+    /*
+     * Each snapshot tells only of the step since the one before: a total is what was counted in it,
+     * and a rate gauge covers it. A series without a value keeps its row, as NaN or STEP_POSTPONED.
+     * A flush starts the ticks anew.
+     */
+    bool stepwise;
 };
+
+/* The total was not read in this step. Its next value includes the step. */
+#define STEP_POSTPONED (-INFINITY)
 
 int monitor_new(const struct monitor_plan *plan, struct monitor **monitor);
 

@@ -241,6 +241,17 @@ void report_settle_problems(struct report *report, bool keep_lasting)
     report->problems.count = kept;
 }
 
+bool report_is_partial(const struct report *report)
+{
+    const struct noted_problem *problems = report->problems.items;
+
+    for (size_t i = 0; i < report->problems.count; i++)
+        if (problems[i].problem == PROBLEM_LOST_RECORDS)
+            return true;
+    return report->is_baseline ||
+           (report->has_observed && report->observed_to_ns <= report->observed_from_ns);
+}
+
 void report_withhold(struct report *report, bool withhold)
 {
     report->withholding = withhold;

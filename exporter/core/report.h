@@ -47,6 +47,7 @@ struct instance {
 };
 
 struct report {
+    bool is_baseline; /* the first sample after open */
     unsigned gpu;
     bool published, withholding;
 
@@ -76,4 +77,6 @@ void report_begin(struct report *report, bool published);
 void report_keep_problems(struct report *report);
 /* Drops the problems that this sample did not repeat; `lasting` ones too unless that is true. */
 void report_settle_problems(struct report *report, bool keep_lasting);
+/* Whether the sample missed some of what happened since the one before. */
+bool report_is_partial(const struct report *report);
 void report_release(struct report *report);

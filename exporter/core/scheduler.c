@@ -14,6 +14,11 @@ bool collector_is_on(const struct settings *settings, enum collector_id id)
     return id < FIRST_OPTIONAL_COLLECTOR || settings->collector_on[id];
 }
 
+static bool is_stepwise(const struct scheduler *scheduler)
+{
+    return scheduler->aggregate.store.step > 0;
+}
+
 static struct moment moment_at(const struct scheduler *scheduler, int64_t now_ns)
 {
     return (struct moment){now_ns, scheduler->earlier_ns + now_ns - scheduler->grid.origin_ns};
@@ -136,6 +141,7 @@ int scheduler_init(struct scheduler *scheduler, const struct monitor_plan *plan)
     scheduler->publish = plan->publish;
     scheduler->context = plan->context;
     scheduler->grid.origin_ns = NOT_STARTED;
+    scheduler->aggregate.store.step = plan->stepwise;
     int result = aggregate_init(&scheduler->aggregate);
     return result < 0 ? result : scheduler_restart(scheduler, plan->env.settings);
 }
@@ -158,7 +164,7 @@ static void retire_all(struct scheduler *scheduler)
         retire_gpu(scheduler, i);
     scheduler->gpu_count = 0;
     if (scheduler->grid.origin_ns != NOT_STARTED) {
-        int64_t interval_ns = scheduler->grid.interval_ns;
+        int64_t interval_ns = is_stepwise(scheduler) ? 1 : scheduler->grid.interval_ns;
         int64_t elapsed_ns = moment_at(scheduler, scheduler->pass.time_ns).elapsed_ns;
 
         scheduler->earlier_ns = (elapsed_ns + interval_ns / 2) / interval_ns * interval_ns;
@@ -193,15 +199,21 @@ int scheduler_restart(struct scheduler *scheduler, const struct settings *settin
 void scheduler_begin_pass(struct scheduler *scheduler, const struct pass *pass)
 {
     struct kernel *kernel = scheduler->env.kernel;
+    const struct timeline *timeline = scheduler->env.timeline;
 
     if (pass->rewound)
         retire_all(scheduler);
+    if (pass->rewound && timeline && timeline->rewind)
+        timeline->rewind(timeline->context, scheduler->pass.time_ns - pass->time_ns);
     scheduler->pass = *pass;
     if (!scheduler->publish)
         return;
     if (scheduler->grid.origin_ns == NOT_STARTED) {
         scheduler->grid.origin_ns = scheduler->publish_due_ns = pass->time_ns;
         scheduler->tasks_missing = true;
+    } else if (pass->forced && is_stepwise(scheduler) && !scheduler->env.replay) {
+        scheduler->earlier_ns = moment_at(scheduler, pass->time_ns).elapsed_ns;
+        scheduler->grid.origin_ns = pass->time_ns;
     }
     if (scheduler->tasks_missing)
         ensure_registry_tasks(scheduler);
@@ -260,6 +272,7 @@ static void remove_task(struct scheduler *scheduler, struct task *task)
 
 bool scheduler_end_task(struct scheduler *scheduler, struct task *task, enum task_work work)
 {
+    const struct grid *grid = &scheduler->grid;
     struct report *report = &task->report;
     int64_t now_ns = kernel_now(scheduler->env.kernel);
 
@@ -270,7 +283,7 @@ bool scheduler_end_task(struct scheduler *scheduler, struct task *task, enum tas
     }
     if (task->retired)
         return true;
-    task_conclude(task, &scheduler->grid, now_ns);
+    task_conclude(task, grid, now_ns);
     if (task->failed) {
         task->feed.stamp++;
         return true;
@@ -279,6 +292,11 @@ bool scheduler_end_task(struct scheduler *scheduler, struct task *task, enum tas
     /* However long the pass takes, its samples go into the same bucket of a window. */
     if (!task->own_thread)
         moment.elapsed_ns = moment_at(scheduler, scheduler->pass.time_ns).elapsed_ns;
+    /* A pass that runs past the next tick must not leave that step without this task. */
+    if (is_stepwise(scheduler) && !task->own_thread &&
+        task->collector->min_period_ns <= grid->interval_ns)
+        task->due_ns =
+            LESSER(task->due_ns, grid_next(grid, grid->interval_ns, scheduler->pass.time_ns));
     aggregate_take(&scheduler->aggregate, &task->feed, report, moment);
     if (report->has_gpus)
         follow_gpus(scheduler, report->gpus.items, (unsigned)report->gpus.count);
@@ -324,6 +342,7 @@ int64_t scheduler_end_pass(struct scheduler *scheduler)
         /* A replay's new baselines would only show as a gap in every series. */
         if (!scheduler->pass.rewound)
             publish(scheduler);
+        store_next_step(&scheduler->aggregate.store);
         scheduler->publish_due_ns = grid_next(grid, grid->interval_ns, scheduler->pass.time_ns);
     }
     int64_t next_ns = scheduler->publish_due_ns;

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/text.h"
+#include "exporter/core/monitor.h"
 
 #define MAX_SERIES 8192
 #define LABEL_SIZE 224
@@ -19,7 +20,7 @@ static void free_series(struct series *series)
 
 void store_set_window(struct store *store, struct window_shape shape)
 {
-    store->shape = shape;
+    store->shape = store->step ? window_shape(1, 1) : shape;
     for (size_t i = 0; i < store->count; i++)
         if (store->series[i]->window)
             memset(store->series[i]->window, 0, sizeof(struct window));
@@ -108,7 +109,8 @@ static bool add_to_window(const struct store *store, struct series *series,
         series->window = calloc(1, sizeof(*series->window));
     if (!series->window || entry->value < 0 || entry->denominator < 0)
         return false;
-    struct window_pair *bucket = window_advance(series->window, &store->shape, elapsed_ns);
+    struct window_pair *bucket =
+        window_advance(series->window, &store->shape, store->step ? store->step : elapsed_ns);
     bucket->first += entry->value;
     bucket->second += entry->denominator;
 
@@ -152,6 +154,9 @@ void store_take(struct store *store, struct feed *feed, struct report *report, i
         report->store_epoch = store->epoch;
     }
     feed->stamp++;
+    feed->taken_in = store->step;
+    if (store->step && report_is_partial(report))
+        feed->partial_in = store->step;
     for (size_t i = 0; i < report->reported; i++) {
         struct entry *entry = &entries[i];
 
@@ -174,6 +179,31 @@ void store_withdraw(struct store *store, const struct feed *feed)
     for (size_t i = 0; i < store->count; i++)
         if (store->series[i]->feed == feed)
             store->series[i]->feed = NULL;
+}
+
+double store_step_value(const struct store *store, const struct series *series)
+{
+    enum metric_type type = metric_table[series->metric].type;
+    bool is_total = type == TYPE_COUNTER || type == TYPE_HISTOGRAM;
+
+    if (!series->known)
+        return NAN;
+    if (!is_total && !series->window)
+        return series->value;
+    if (series->feed->taken_in != store->step)
+        return is_total ? STEP_POSTPONED : NAN;
+    if (series->feed->partial_in == store->step)
+        return NAN;
+    return is_total ? series->value - series->step_base : series->value;
+}
+
+void store_next_step(struct store *store)
+{
+    if (!store->step)
+        return;
+    for (size_t i = 0; i < store->count; i++)
+        store->series[i]->step_base = store->series[i]->value;
+    store->step++;
 }
 
 static bool is_disposable(const struct series *series, int64_t elapsed_ns)

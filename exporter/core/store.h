@@ -7,10 +7,12 @@
 /* Whoever reports. Its series stand for as long as they carry its latest stamp. */
 struct feed {
     uint32_t stamp;
+    int64_t taken_in, partial_in; /* the latest steps with a report, and with one that had a gap */
 };
 
 struct series {
     double value;
+    double step_base; /* a total's value when this step began */
     const struct feed *feed;
     uint32_t stamp;
     uint16_t metric;
@@ -29,6 +31,7 @@ struct store {
     size_t sweep_at;
     unsigned epoch; /* changes when series are freed */
     struct window_shape shape;
+    int64_t step; /* counts the snapshots of a stepwise monitor from 1; otherwise 0 */
 };
 
 /* A store starts zeroed, and then needs this. Windows start again. */
@@ -42,7 +45,11 @@ void store_withdraw(struct store *store, const struct feed *feed);
 /* Frees series that are absent and hold no lasting total, once there are many. */
 void store_sweep(struct store *store, int64_t elapsed_ns);
 
-static inline bool series_stands(const struct series *series)
+/* For a stepwise monitor: what a series gave in this step, and the start of the next. */
+double store_step_value(const struct store *store, const struct series *series);
+void store_next_step(struct store *store);
+
+static inline bool series_stands(const struct store *store, const struct series *series)
 {
-    return series->feed && series->stamp == series->feed->stamp && series->known;
+    return series->feed && series->stamp == series->feed->stamp && (series->known || store->step);
 }

@@ -88,6 +88,7 @@ void task_sample(struct task *task, bool published)
     struct report *report = &task->report;
 
     report_begin(report, published);
+    report->is_baseline = !task->is_open;
     task->result = task->is_open ? 0 : open_task(task);
     bool opened = task->result >= 0;
     if (opened)
