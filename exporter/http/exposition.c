@@ -178,7 +178,7 @@ int exposition_write(const struct snapshot *snapshot, struct exposition_choice c
                      exposition_sink *sink, void *context)
 {
     struct writer writer = {.sink = sink, .context = context};
-    struct family family = {.info = NULL};
+    struct family family = {.name = {"", 0}};
 
     for (unsigned i = 0; i < snapshot->header.row_count; i++) {
         const struct snapshot_row *row = &snapshot->rows[i];

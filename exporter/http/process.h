@@ -16,7 +16,7 @@ struct http_setup;
  * be NULL) if the address is the same, else they are opened.
  */
 int http_setup_new(const struct settings *settings, const struct http_setup *previous,
-                   struct http_setup **setup);
+                   struct http_setup **result);
 /* Accepts NULL. */
 void http_setup_free(struct http_setup *setup);
 

@@ -1,6 +1,7 @@
 #include "exporter/http/server.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -12,6 +13,7 @@
 /* Left to itself the kernel would hold megabytes for each client that asks and never reads. */
 #define SEND_BUFFER (64 << 10)
 #define RECEIVE_BUFFER (16 << 10)
+#define CROWD 32
 #define ACCEPT_PAUSE (100 * MILLISECOND)
 
 enum {
@@ -23,6 +25,7 @@ struct server {
     struct MHD_Daemon *daemon;
     struct routes *routes;
     bool verifies_clients;
+    unsigned open, most_open; /* connections; the most since memory was last given back */
     struct peers peers;
 };
 
@@ -43,11 +46,14 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 
     if (event != MHD_CONNECTION_NOTIFY_STARTED) {
         peers_remove(&server->peers, *peer);
+        server->open--;
         return;
     }
 
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 
+    server->open++;
+    server->most_open = GREATER(server->most_open, server->open);
     *peer = peers_add(&server->peers, socket, now());
     if (server->verifies_clients && tls_require_client_certificate(connection) < 0)
         peer_give_up(*peer);
@@ -179,6 +185,15 @@ static int wait_for(struct server *server, struct pollfd *waits, unsigned count,
     return poll(waits, count, timeout) < 0 && errno != EINTR ? -errno : 0;
 }
 
+/* glibc would keep what starting up, or a crowd that has left, once needed. */
+static void give_back_memory(struct server *server)
+{
+#ifdef __GLIBC__
+    (void)malloc_trim(0);
+#endif
+    server->most_open = server->open;
+}
+
 int server_run(struct server *server, const struct listeners *listeners)
 {
     int library = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
@@ -191,6 +206,7 @@ int server_run(struct server *server, const struct listeners *listeners)
         limit_buffers(listeners->sockets[i]);
         waits[WAIT_LISTENERS + i] = (struct pollfd){.fd = listeners->sockets[i], .events = POLLIN};
     }
+    give_back_memory(server);
     for (;;) {
         unsigned count = WAIT_LISTENERS + (paused ? 0 : listeners->count);
         int error = wait_for(server, waits, count, paused ? now() + ACCEPT_PAUSE : INT64_MAX);
@@ -202,5 +218,7 @@ int server_run(struct server *server, const struct listeners *listeners)
             if (waits[i].revents && !accept_client(server, waits[i].fd))
                 paused = true;
         (void)MHD_run(server->daemon);
+        if (server->most_open - server->open >= CROWD)
+            give_back_memory(server);
     }
 }
