@@ -8,6 +8,7 @@
 #include "collectors/hwcnt/kbase_lists.h"
 #include "collectors/kbase/properties.h"
 #include "common/bytes.h"
+#include "common/text.h"
 
 #define T628 "t628-m17-vinstr-manual"
 #define G31 "g31-b43-vinstr-manual"
@@ -343,6 +344,33 @@ static void listed_blocks_may_have_128_words(void **state)
     fake_kbase_free(kbase);
 }
 
+static void counters_past_the_64th_are_served(void **state)
+{
+    const uint64_t g720 = 0xc8700000, value = UINT64_C(1) << 33;
+    const struct gpu_model *model = gpu_model_find(g720);
+    struct fake_kbase *kbase = board(G52);
+    struct recorded_bytes *sample = &kbase->recording->samples[0].contents;
+    struct hwcnt_counter counter = gpu_model_counter(model, 0);
+
+    (void)state;
+    for (size_t i = 0; i < gpu_model_counter_count(model); i++)
+        if (gpu_model_counter(model, i).block == HWCNT_CORE)
+            counter = gpu_model_counter(model, i);
+    assert_true(counter.index >= HWCNT_SHORT_BLOCK_WORDS);
+    set_id(kbase, g720);
+    put_le(list_from(kbase, KBASE_ENUM_INFO).bytes + OFFERED_CORE_AT + 14, 2, 128);
+    uint8_t *longer = memcpy(calloc(1, sample->size + 512), sample->bytes, sample->size);
+    free(sample->bytes);
+    *sample = (struct recorded_bytes){longer, sample->size + 512};
+    put_le(longer + 1872 + counter.index * sizeof(value), 8, value);
+    (void)text_copy(kbase->rig->settings.hwcnt_raw, sizeof(kbase->rig->settings.hwcnt_raw),
+                    counter.name);
+    run(kbase, 1);
+    assert_near(rig_value(kbase->rig, METRIC_HWCNT_RAW, LABELS("0", "core", counter.name)),
+                (double)value * counter.scale, 0);
+    fake_kbase_free(kbase);
+}
+
 static void a_driver_that_stops_answering_is_tried_again(void **state)
 {
     static const struct {
@@ -411,6 +439,7 @@ int main(void)
         cmocka_unit_test(blocks_that_are_off_or_unknown_add_nothing),
         cmocka_unit_test(flat_blocks_may_have_128_words),
         cmocka_unit_test(listed_blocks_may_have_128_words),
+        cmocka_unit_test(counters_past_the_64th_are_served),
         cmocka_unit_test(a_driver_that_stops_answering_is_tried_again),
         cmocka_unit_test(cut_properties_are_refused_or_whole),
     };
