@@ -124,17 +124,17 @@ static void put_metadata(struct writer *writer, const struct family *family,
     put_comment(writer, "# HELP ", name, info->help);
 }
 
-/* Ends the name of a histogram's row, and returns how many of its labels are real ones. */
-static unsigned put_histogram_suffix(struct writer *writer, unsigned label_count, const char *value)
+/* Ends the name of a histogram's row, and returns whether "le" only stood in for that. */
+static bool put_histogram_suffix(struct writer *writer, unsigned label_count, const char *value)
 {
     for (unsigned i = 1; i < label_count; i++)
         value += strlen(value) + 1;
     if (strcmp(value, HISTOGRAM_COUNT) == 0 || strcmp(value, HISTOGRAM_SUM) == 0) {
         put_text(writer, value);
-        return label_count - 1;
+        return true;
     }
     put_text(writer, "_bucket");
-    return label_count;
+    return false;
 }
 
 static void put_row(struct writer *writer, const struct family *family, const char *value,
@@ -144,8 +144,9 @@ static void put_row(struct writer *writer, const struct family *family, const ch
     char separator = '{';
 
     put(writer, family->name.start, family->name.length);
-    if (family->info->type == TYPE_HISTOGRAM)
-        label_count = put_histogram_suffix(writer, label_count, value);
+    if (family->info->type == TYPE_HISTOGRAM && label_count > 0 &&
+        put_histogram_suffix(writer, label_count, value))
+        label_count--;
     for (unsigned i = 0; i < label_count; i++) {
         if (*value == '\0') {
             value++;
@@ -178,7 +179,7 @@ int exposition_write(const struct snapshot *snapshot, struct exposition_choice c
                      exposition_sink *sink, void *context)
 {
     struct writer writer = {.sink = sink, .context = context};
-    struct family family = {.name = {"", 0}};
+    struct family family = {.info = NULL};
 
     for (unsigned i = 0; i < snapshot->header.row_count; i++) {
         const struct snapshot_row *row = &snapshot->rows[i];

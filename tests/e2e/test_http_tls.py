@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import wait_until
+from harness import make, wait_until
 from harness.prometheus import scrape_config
 
 PASSWORD = "c\u00f6rrect: horse"
@@ -138,6 +138,15 @@ def test_a_faulty_setup_refuses_to_start(start_exporter, fake_root, keys, user, 
     exporter = start_exporter(fake_root.flag, *flags, wait=False)
     assert exporter.process.wait(20) != 0
     assert says in exporter.log and "listening" not in exporter.log
+
+
+@pytest.mark.long
+def test_a_build_without_tls_refuses_to_start(fake_root, keys, tmp_path):
+    make(f"BUILD={tmp_path}", "WITH_TLS=0", "CFLAGS=-O0")
+    command = [tmp_path / "mali-exporter", fake_root.flag, f"--path.runtime={tmp_path}/run"]
+    command += ["--web.listen-address=127.0.0.1:0", *flags_for(keys, **PAIR)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=20)
+    assert done.returncode != 0 and "built without TLS" in done.stderr
 
 
 def test_sighup_takes_good_certificates_only(start_exporter, fake_root, keys, tmp_path):
