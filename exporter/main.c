@@ -15,6 +15,8 @@ static const struct command {
     {"doctor", doctor_main, false, "Say what works on this board, and the cure for what does not."},
     {"top", top_main, false, "Show the GPU's load and its users, live."},
     {"stat", stat_main, true, "Sum up what the GPU does while a program runs, as perf stat does."},
+    {"record", record_main, true, "Log metrics and counters as CSV, a row for each sample."},
+    {"trace", trace_main, true, "Write a timeline of jobs, frames and counters for Perfetto."},
     {"capture", capture_main, true, "Save what the kernel answers, for --replay or a bug report."},
 };
 

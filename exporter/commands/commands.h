@@ -10,6 +10,8 @@ int once_main(const struct invocation *invocation);
 int doctor_main(const struct invocation *invocation);
 int top_main(const struct invocation *invocation);
 int stat_main(const struct invocation *invocation);
+int record_main(const struct invocation *invocation);
+int trace_main(const struct invocation *invocation);
 int capture_main(const struct invocation *invocation);
 
 struct snapshot;
