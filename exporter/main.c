@@ -18,6 +18,8 @@ static const struct command {
     {"record", record_main, true, "Log metrics and counters as CSV, a row for each sample."},
     {"trace", trace_main, true, "Write a timeline of jobs, frames and counters for Perfetto."},
     {"capture", capture_main, true, "Save what the kernel answers, for --replay or a bug report."},
+    {"restore", restore_main, false,
+     "Put back the kernel switches that a killed process left set."},
 };
 
 static void print_help(enum help_format format)

@@ -13,6 +13,7 @@ int stat_main(const struct invocation *invocation);
 int record_main(const struct invocation *invocation);
 int trace_main(const struct invocation *invocation);
 int capture_main(const struct invocation *invocation);
+int restore_main(const struct invocation *invocation);
 
 struct snapshot;
 /* To standard output. Logs why it fails, and returns a negative errno. */
