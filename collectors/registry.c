@@ -9,6 +9,9 @@ extern const struct collector drm_jobs_collector;
 extern const struct collector kbase_memory_collector;
 extern const struct collector kbase_slots_collector;
 extern const struct collector kbase_utilization_collector;
+extern const struct collector utgard_counters_collector;
+extern const struct collector utgard_memory_collector;
+extern const struct collector utgard_jobs_collector;
 extern const struct collector health_collector;
 extern const struct collector frames_collector;
 extern const struct collector pmu_collector;
@@ -33,6 +36,9 @@ const struct collector *const collector_registry[] = {
     &kbase_memory_collector,
     &kbase_slots_collector,
     &kbase_utilization_collector,
+    &utgard_counters_collector,
+    &utgard_memory_collector,
+    &utgard_jobs_collector,
     &health_collector,
     &frames_collector,
     &pmu_collector,

@@ -7,6 +7,7 @@
 #include "collectors/gpu/identify_drm.h"
 #include "collectors/hwcnt/models.h"
 #include "collectors/kbase/device.h"
+#include "collectors/utgard/identify.h"
 #include "common/text.h"
 
 struct driver {
@@ -26,6 +27,7 @@ static const struct driver drivers[] = {
     {GPU_TYR, "tyr", "drm", "renderD", true, "tyr", identify_panthor},
     {GPU_LIMA, "lima", "drm", "renderD", true, "lima", identify_lima},
     {GPU_KBASE, "kbase", "misc", "mali", true, NULL, identify_kbase},
+    {GPU_UTGARD, "utgard", "misc", "mali", false, NULL, identify_utgard},
     {GPU_OTHER_DRM, NULL, "drm", "renderD", true, NULL, identify_other_drm},
 };
 

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "collectors/gpu/gpu.h"
+
+gpu_identifier identify_utgard;
