@@ -87,7 +87,7 @@ static int make_server(struct child *child)
         routes_new(child->file, child->handover.auth_user, child->secrets.text[SECRET_PASSWORD]);
     if (!child->routes)
         return -ENOMEM;
-    child->server = server_new(child->routes, &child->secrets);
+    child->server = server_new(child->routes, &child->secrets, &child->handover.listeners);
     return child->server ? 0 : -EINVAL;
 }
 
@@ -103,7 +103,7 @@ static int confine(struct child *child)
 
 static int serve(struct child *child)
 {
-    return server_run(child->server, &child->handover.listeners);
+    return server_run(child->server);
 }
 
 static int run(struct child *child)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "common/clock.h"
 #include "common/text.h"
@@ -197,9 +198,11 @@ struct answer routes_answer(struct routes *routes, struct MHD_Connection *connec
 
 struct routes *routes_new(const struct snapshot_file *file, const char *user, const char *password)
 {
-    struct routes *routes = calloc(1, sizeof(*routes));
+    /* Most of the snapshot is never used. calloc() may clear it all, which makes it resident. */
+    struct routes *routes =
+        mmap(NULL, sizeof(*routes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-    if (!routes)
+    if (routes == MAP_FAILED)
         return NULL;
     routes->file = file;
     routes->user = user;
@@ -207,7 +210,7 @@ struct routes *routes_new(const struct snapshot_file *file, const char *user, co
     routes->renderings = renderings_new();
     if (routes->renderings)
         return routes;
-    free(routes);
+    routes_free(routes);
     return NULL;
 }
 
@@ -218,5 +221,5 @@ void routes_free(struct routes *routes)
     if (routes->last_own)
         MHD_destroy_response(routes->last_own);
     renderings_free(routes->renderings);
-    free(routes);
+    (void)munmap(routes, sizeof(*routes));
 }

@@ -24,6 +24,7 @@ enum {
 struct server {
     struct MHD_Daemon *daemon;
     struct routes *routes;
+    const struct listeners *listeners;
     bool verifies_clients;
     unsigned open, most_open; /* connections; the most since memory was last given back */
     struct peers peers;
@@ -101,7 +102,8 @@ static void on_answered(void *context, struct MHD_Connection *connection, void *
     peer_rest(peer_of(connection), now());
 }
 
-struct server *server_new(struct routes *routes, const struct secrets *secrets)
+struct server *server_new(struct routes *routes, const struct secrets *secrets,
+                          const struct listeners *listeners)
 {
     char *const *pem = secrets->text;
     struct MHD_OptionItem tls[] = {
@@ -112,7 +114,7 @@ struct server *server_new(struct routes *routes, const struct secrets *secrets)
          pem[SECRET_CLIENT_CA]},
         {MHD_OPTION_END, 0, NULL},
     };
-    unsigned flags = MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET;
+    unsigned flags = MHD_USE_EPOLL;
     struct server *server = calloc(1, sizeof(*server));
 
     if (!server)
@@ -122,9 +124,11 @@ struct server *server_new(struct routes *routes, const struct secrets *secrets)
     else
         tls[0].option = MHD_OPTION_END;
     server->routes = routes;
+    server->listeners = listeners;
     server->verifies_clients = pem[SECRET_CLIENT_CA] != NULL;
     /* clang-format off */
     server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, server,
+        MHD_OPTION_LISTEN_SOCKET, listeners->sockets[0],
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)PEER_PLACES,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
@@ -133,10 +137,13 @@ struct server *server_new(struct routes *routes, const struct secrets *secrets)
         MHD_OPTION_ARRAY, tls,
         MHD_OPTION_END);
     /* clang-format on */
-    if (server->daemon)
-        return server;
-    free(server);
-    return NULL;
+    if (!server->daemon) {
+        free(server);
+        return NULL;
+    }
+    /* We do the accepting. But 0.9.55 sets up epoll only if it starts with a listening socket. */
+    (void)MHD_quiesce_daemon(server->daemon);
+    return server;
 }
 
 void server_free(struct server *server)
@@ -194,8 +201,9 @@ static void give_back_memory(struct server *server)
     server->most_open = server->open;
 }
 
-int server_run(struct server *server, const struct listeners *listeners)
+int server_run(struct server *server)
 {
+    const struct listeners *listeners = server->listeners;
     int library = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     struct pollfd waits[WAIT_LISTENERS + MAX_LISTENERS] = {
         [WAIT_LIBRARY] = {.fd = library, .events = POLLIN},

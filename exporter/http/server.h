@@ -10,9 +10,10 @@
 
 struct server;
 
-/* The routes and the secrets are borrowed. NULL if the library refuses. */
-struct server *server_new(struct routes *routes, const struct secrets *secrets);
+/* All three are borrowed. NULL if the library refuses. */
+struct server *server_new(struct routes *routes, const struct secrets *secrets,
+                          const struct listeners *listeners);
 void server_free(struct server *server);
 
 /* Returns only if it cannot go on. */
-int server_run(struct server *server, const struct listeners *listeners);
+int server_run(struct server *server);
