@@ -15,7 +15,7 @@ SANITIZED_TESTS := $(UNIT_NAMES:%=$(SANITIZED_BUILD)/tests/unit/%)
 THREADED_TESTS := $(THREADED_NAMES:%=$(BUILD)/tsan/tests/unit/%)
 sanitizer_flags = -O1 -g -fno-omit-frame-pointer -fsanitize=$(1) -fno-sanitize-recover=all
 
-.PHONY: unit-programs unit e2e check test test-long lint run
+.PHONY: unit-programs unit e2e check test test-long bench lint run
 
 # Tests link with archives, so that each takes only the objects that it uses.
 $(BUILD)/program.a: $(OBJECTS)
@@ -44,6 +44,10 @@ check: $(PROGRAM) unit
 
 test test-long:
 	@BUILD=$(BUILD) PYTHON=$(PYTHON) scripts/run-tests $(if $(filter test-long,$@),--long)
+
+bench:
+	@scripts/install-dependencies build test bench
+	@$(PYTEST) -q -o python_files='bench_*.py' $(if $(T),'$(T)',tests/bench) $(PYTEST_ARGS)
 
 lint: export TIDY_FLAGS = -std=c11 $(filter-out -Werror,$(WARNINGS)) $(PROJECT_CPPFLAGS)
 lint: $(GENERATED)
