@@ -1,105 +1,12 @@
 #include "exporter/commands/columns.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "collectors/report.h"
-#include "common/log.h"
 #include "common/text.h"
 #include "exporter/core/monitor.h"
-
-#define SEPARATORS ", \t"
-
-/* Without "_total", which a row's count is not, or "_info". */
-static int stem_length(const char *name)
-{
-    const char *ending = strrchr(name, '_');
-    bool has_ending = ending && (strcmp(ending, "_total") == 0 || strcmp(ending, "_info") == 0);
-
-    return has_ending ? (int)(ending - name) : (int)strlen(name);
-}
-
-/* The edits to the nearest of the metric's spellings, which is left in `nearest`. */
-static unsigned distance_to(enum metric metric, const char *word, const char **nearest)
-{
-    static const char *const prefixes[] = {"", "mali_", "mali_gpu_"};
-    unsigned least = UINT_MAX;
-
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        const char *name = text_after(metric_table[metric].name, prefixes[i]);
-        char stem[COLUMN_NAME_SIZE];
-
-        if (!name)
-            continue;
-        (void)text_format(stem, sizeof(stem), "%.*s", stem_length(name), name);
-        unsigned distance = LESSER(text_distance(word, name), text_distance(word, stem));
-        if (distance < least)
-            *nearest = name;
-        least = LESSER(least, distance);
-    }
-    return least;
-}
-
-static int add_name(struct selection *selection, const char *word, enum want want)
-{
-    const char *nearest = "default", *spelling = "";
-    unsigned least = text_distance(word, nearest);
-
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (metric_table[metric].flags & METRIC_PRIVATE)
-            continue;
-        unsigned distance = distance_to(metric, word, &spelling);
-        if (distance == 0) {
-            selection->wants[metric] = GREATER(selection->wants[metric], want);
-            return 0;
-        }
-        if (distance < least)
-            nearest = spelling;
-        least = LESSER(least, distance);
-    }
-    log_error("--metrics: there is no metric '%s'; did you mean '%s'?", word, nearest);
-    return -EINVAL;
-}
-
-static bool take_word(const char **list, char word[COLUMN_NAME_SIZE])
-{
-    *list += strspn(*list, SEPARATORS);
-    size_t length = strcspn(*list, SEPARATORS);
-    (void)text_copy(word, LESSER(length + 1, COLUMN_NAME_SIZE), *list);
-    *list += length;
-    return length > 0;
-}
-
-int selection_add(struct selection *selection, const char *list, const char *defaults)
-{
-    char word[COLUMN_NAME_SIZE];
-    int error = 0;
-
-    while (error == 0 && take_word(&list, word)) {
-        if (text_distance(word, "default") > 0)
-            error = add_name(selection, word, DEMANDED);
-        else
-            while (error == 0 && take_word(&defaults, word))
-                error = add_name(selection, word, WANTED_IF_THERE);
-    }
-    return error;
-}
-
-static bool is_busy_time(enum metric metric)
-{
-    return (metric >= METRIC_BUSY_SECONDS && metric <= METRIC_ENGINE_RATIO) ||
-           metric == METRIC_HWCNT_COVERAGE;
-}
-
-bool selection_has_busy_time(const struct selection *selection)
-{
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-        if (selection->wants[metric] && is_busy_time(metric))
-            return true;
-    return false;
-}
 
 static bool has_rows(const struct snapshot *snapshot, enum metric metric)
 {
@@ -127,7 +34,8 @@ bool metric_is_available(enum metric metric, const struct snapshot *snapshot)
 {
     const double *busy = snapshot_find(snapshot, METRIC_BUSY_SECONDS, NO_LABELS);
 
-    if (is_busy_time(metric) && !has_rows(snapshot, METRIC_JOBS) && !(busy && isfinite(*busy)))
+    if (metric_is_busy_time(metric) && !has_rows(snapshot, METRIC_JOBS) &&
+        !(busy && isfinite(*busy)))
         return false;
     return has_rows(snapshot, pattern_of(metric, snapshot)) || awaits_first_frame(metric, snapshot);
 }
@@ -155,7 +63,7 @@ static void name_column(struct column *column)
 {
     const struct metric_info *info = &metric_table[column->metric];
     const char *stem = text_after(info->name, "mali_") ? info->name + strlen("mali_") : info->name;
-    const char *end = stem + stem_length(stem), *const *label = column->labels;
+    const char *end = stem + metric_stem_length(stem), *const *label = column->labels;
     size_t owner = strcspn(info->labels, ",");
     char name[COLUMN_NAME_SIZE] = "";
 
@@ -173,8 +81,11 @@ static void name_column(struct column *column)
         append(name, ".", *label, strlen(*label));
     if (column->text_label >= 0) {
         const char *shown = label_name(column->metric, (unsigned)column->text_label);
+        size_t length = strcspn(shown, ",");
 
-        append(name, ".", shown, strcspn(shown, ","));
+        /* Not gpu0.governor.governor. */
+        if ((size_t)(end - stem) < length || strncmp(end - length, shown, length) != 0)
+            append(name, ".", shown, length);
     }
     (void)text_make_printable(column->name, sizeof(column->name), name);
 }

@@ -1,25 +1,13 @@
-/* The series that record and trace follow: chosen by name, and fixed before the first row. */
+/* The series that record and trace follow, fixed before the first row. */
 #pragma once
 
 #include <stddef.h>
 
+#include "exporter/commands/selection.h"
 #include "exporter/core/snapshot.h"
 
 #define COLUMN_NAME_SIZE 256
 
-enum want {
-    UNWANTED,
-    WANTED_IF_THERE, /* one of the defaults */
-    DEMANDED,
-};
-
-struct selection {
-    enum want wants[METRIC_COUNT];
-};
-
-/* Adds a list of names, in which "default" stands for those of `defaults`. Logs why it fails. */
-int selection_add(struct selection *selection, const char *list, const char *defaults);
-bool selection_has_busy_time(const struct selection *selection);
 /* Whether the snapshot shows that the metric can be had, even if it has no value just now. */
 bool metric_is_available(enum metric metric, const struct snapshot *snapshot);
 

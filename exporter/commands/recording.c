@@ -1,7 +1,6 @@
 #include "exporter/commands/recording.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,13 +8,10 @@
 #include <unistd.h>
 
 #include "common/log.h"
-#include "common/text.h"
 #include "exporter/commands/commands.h"
-#include "exporter/commands/cures.h"
 #include "exporter/commands/output.h"
+#include "exporter/commands/warm_up.h"
 #include "exporter/config/duration.h"
-#include "exporter/core/busy.h"
-#include "exporter/service/loans.h"
 
 #define QUEUE_BYTES ((size_t)4 << 20)
 /* Job events are trusted on a powered panfrost GPU after 0.9 s; counters are tried again by 1 s. */
@@ -42,147 +38,10 @@ bool recording_loops(const struct recording *recording)
     return recording->child || recording->session.settings.duration > 0;
 }
 
-static void log_lines(const char *title, const char *text)
-{
-    for (const char *line = text; line; line = text_next_line(line), title = "")
-        log_error("%s%.*s", title, (int)strcspn(line, "\n"), line);
-}
-
-bool recording_explain(const struct readings *readings, enum collector_id collector)
-{
-    const char *driver = reading_label(readings, METRIC_GPU_INFO, NO_LABELS, "driver");
-    bool any = false;
-
-    readings_log_problems(readings, collector);
-    for (enum problem problem = 0; problem < PROBLEM_COUNT; problem++) {
-        if (!reading_problem(readings, collector, problem))
-            continue;
-        const struct cure *cure = cure_for(collector, problem, driver ? driver : "");
-        log_lines("cure: ", cure->steps);
-        log_lines("cost: ", cure->cost);
-        any = true;
-    }
-    return any;
-}
-
-/* Which collectors run. */
-
-static bool is_needed(const struct recording *recording, enum collector_id id)
-{
-    const struct selection *selection = &recording->selection;
-    bool has_apps = false;
-
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (selection->wants[metric] && metric_table[metric].collector == id)
-            return true;
-        has_apps |= selection->wants[metric] && metric_table[metric].collector == COLLECTOR_APPS;
-    }
-    if (recording->timeline && (id == COLLECTOR_JOBS || id == COLLECTOR_FRAMES))
-        return true;
-    if (id == COLLECTOR_JOBS && has_apps)
-        return true;
-    return (id == COLLECTOR_JOBS || id == COLLECTOR_DEVFREQ) && selection_has_busy_time(selection);
-}
-
-static bool jobs_give_busy_time(const struct recording *recording)
-{
-    return recording->session.settings.gpu_busy_sources & 1U << BUSY_JOBS &&
-           snapshot_find(&recording->readings.metrics, METRIC_JOBS, NO_LABELS);
-}
-
-/* Holding the counters and searching /proc have their price, so they stand in only at need. */
-static int add_stand_ins(struct recording *recording, const struct settings *asked)
-{
-    struct session *session = &recording->session;
-    bool *on = session->settings.collector_on;
-    bool for_busy =
-        selection_has_busy_time(&recording->selection) && !jobs_give_busy_time(recording);
-    bool for_clock = recording->selection.wants[METRIC_FREQUENCY] == DEMANDED &&
-                     !metric_is_available(METRIC_FREQUENCY, &recording->readings.metrics);
-    bool hwcnt = for_busy && asked->collector_on[COLLECTOR_HWCNT] && !on[COLLECTOR_HWCNT];
-    bool apps =
-        (for_busy || for_clock) && asked->collector_on[COLLECTOR_APPS] && !on[COLLECTOR_APPS];
-
-    if (hwcnt)
-        session->loan = loans_borrow(asked->path_runtime);
-    on[COLLECTOR_HWCNT] |= hwcnt;
-    on[COLLECTOR_APPS] |= apps;
-    return hwcnt || apps ? monitor_reconfigure(session->monitor, &session->settings) : 0;
-}
-
-/* Warming up, on the sampling thread. */
-
-static bool is_off(const struct recording *recording, enum collector_id id)
-{
-    return id >= FIRST_OPTIONAL_COLLECTOR && !recording->session.settings.collector_on[id];
-}
-
-/* METRIC_COUNT if all that was asked for by name is there. */
-static enum metric find_missing(const struct recording *recording)
-{
-    const struct readings *readings = &recording->readings;
-
-    for (enum metric metric = 0; metric < METRIC_COUNT; metric++) {
-        if (recording->selection.wants[metric] != DEMANDED)
-            continue;
-        if (!metric_is_available(metric, &readings->metrics) ||
-            is_off(recording, metric_table[metric].collector) ||
-            (metric == METRIC_HWCNT_RAW &&
-             reading_problem(readings, COLLECTOR_HWCNT, PROBLEM_UNKNOWN_COUNTER)))
-            return metric;
-    }
-    return METRIC_COUNT;
-}
-
-static bool is_warm(const struct recording *recording)
-{
-    const struct readings *readings = &recording->readings;
-    const char *source = jobs_give_busy_time(recording) ? busy_source_names[BUSY_JOBS] : NULL;
-
-    /* The first sample is only a baseline. A replay has none to spare after that. */
-    if (recording->warm_samples < 2)
-        return false;
-    if (recording->session.plan.env.replay || clock_ns(CLOCK_MONOTONIC) >= recording->warm_until_ns)
-        return true;
-    if (selection_has_busy_time(&recording->selection) &&
-        reading(readings, METRIC_GPUS, NO_LABELS) > 0 &&
-        isnan(reading(readings, METRIC_BUSY_SOURCE, LABELS("0", source))))
-        return false;
-    return find_missing(recording) == METRIC_COUNT &&
-           !reading_problem(readings, COLLECTOR_HWCNT, PROBLEM_IN_USE);
-}
-
-static int check_demands(const struct recording *recording)
-{
-    const struct settings *settings = &recording->session.settings;
-    const struct readings *readings = &recording->readings;
-    enum metric missing = find_missing(recording);
-
-    if (missing == METRIC_COUNT) {
-        bool wants_gpu = false;
-
-        for (enum metric metric = 0; metric < METRIC_COUNT; metric++)
-            wants_gpu |= recording->selection.wants[metric] && metric_is_per_gpu(metric);
-        if (reading(readings, METRIC_GPUS, NO_LABELS) > 0 || !(wants_gpu || recording->timeline))
-            return 0;
-        (void)recording_explain(readings, COLLECTOR_GPU);
-        return -ENODEV;
-    }
-    enum collector_id id = metric_table[missing].collector;
-    log_error("cannot record %s", missing == METRIC_HWCNT_RAW && *settings->hwcnt_raw
-                                      ? settings->hwcnt_raw
-                                      : metric_table[missing].name);
-    if (is_off(recording, id))
-        log_error("the collector %s is off", collector_table[id].name);
-    else if (!recording_explain(readings, id))
-        log_error("it has no series here at the start; mali-exporter doctor may say why");
-    return -ENOENT;
-}
-
 static int begin(struct recording *recording)
 {
     const struct readings *readings = &recording->readings;
-    int error = check_demands(recording);
+    int error = warm_up_check(recording);
 
     if (error < 0)
         return error;
@@ -262,7 +121,7 @@ static void warm_up(struct recording *recording, const struct snapshot *metrics,
     readings_keep(&recording->readings, metrics, private_rows);
     if (recording->warm_samples++ == 0)
         start_steps(recording, &metrics->header);
-    if (!is_warm(recording))
+    if (!warm_up_is_over(recording))
         return;
     recording->stage = begin(recording) < 0 ? REFUSED : replay ? RUNNING : READY;
     if (recording->stage == RUNNING)
@@ -311,7 +170,7 @@ static int sample(struct recording *recording, const struct settings *asked)
     if (session_start(session, on_snapshot, recording) < 0)
         return EXIT_FAILURE;
     if (!replay) {
-        if (add_stand_ins(recording, asked) < 0)
+        if (warm_up_add_stand_ins(recording, asked) < 0)
             return EXIT_FAILURE;
         recording->warm_until_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_WARM_UP;
         recording->stage = WARMING;
@@ -369,6 +228,16 @@ static int finish(struct recording *recording, int status)
     return error < 0 && status == EXIT_SUCCESS ? EXIT_FAILURE : status;
 }
 
+static bool is_needed(const struct recording *recording, const struct settings *settings,
+                      enum collector_id id)
+{
+    if (recording->timeline && (id == COLLECTOR_JOBS || id == COLLECTOR_FRAMES))
+        return true;
+    /* A replay cannot start a collector later. */
+    return selection_needs(&recording->selection, id) ||
+           (*settings->replay && selection_can_fall_back_on(&recording->selection, id));
+}
+
 static int choose(struct recording *recording, struct settings *settings)
 {
     const char *list = settings->metrics;
@@ -383,12 +252,8 @@ static int choose(struct recording *recording, struct settings *settings)
     }
     if (!recording->selection.wants[METRIC_HWCNT_RAW])
         settings->hwcnt_raw[0] = '\0';
-    /* A replay cannot start collectors later, and they cost the board nothing. */
     for (enum collector_id id = FIRST_OPTIONAL_COLLECTOR; id < COLLECTOR_COUNT; id++)
-        settings->collector_on[id] &=
-            is_needed(recording, id) ||
-            (*settings->replay && (id == COLLECTOR_HWCNT || id == COLLECTOR_APPS) &&
-             selection_has_busy_time(&recording->selection));
+        settings->collector_on[id] &= is_needed(recording, settings, id);
     return error;
 }
 

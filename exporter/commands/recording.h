@@ -54,5 +54,3 @@ int recording_run(struct recording *recording, const struct invocation *invocati
 bool recording_goes_on(const struct recording *recording);
 /* Whether a replay that reaches its end is to start again. */
 bool recording_loops(const struct recording *recording);
-/* Logs a collector's problems with their cures. False if it has none. */
-bool recording_explain(const struct readings *readings, enum collector_id collector);

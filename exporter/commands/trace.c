@@ -12,7 +12,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "exporter/commands/commands.h"
-#include "exporter/commands/recording.h"
+#include "exporter/commands/warm_up.h"
 
 /* None of these is ever unknown for want of work: a viewer would go on showing the last value. */
 #define DEFAULT_METRICS                                                                            \
@@ -332,7 +332,7 @@ static bool gives_jobs(const struct readings *readings, const char *gpu)
     for (size_t i = 0; i < COUNT_OF(obstacles); i++)
         if (reading_problem(readings, COLLECTOR_JOBS, obstacles[i]))
             return false;
-    return strcmp(driver, "kbase") == 0;
+    return strcmp(driver, "kbase") == 0 || strcmp(driver, "utgard") == 0;
 }
 
 static int begin(void *context, const struct readings *readings)
@@ -350,13 +350,14 @@ static int begin(void *context, const struct readings *readings)
                           reading_label(readings, METRIC_GPU_INFO, LABELS(gpu), "model"));
         (void)name_track(tracer, "process_name", FIRST_GPU_GROUP + (int)strtol(gpu, NULL, 10), 0,
                          text_trim(name));
-        if (gives_jobs(readings, gpu))
+        if (tracer->recording.session.settings.collector_on[COLLECTOR_JOBS] &&
+            gives_jobs(readings, gpu))
             any = true;
         else
             log_error("GPU %s gives no job events to trace", gpu);
     }
     (void)pthread_mutex_unlock(&tracer->lock);
-    if (!any && !recording_explain(readings, COLLECTOR_JOBS))
+    if (!any && !explain_problems(readings, COLLECTOR_JOBS))
         log_error("its driver has none, or the collector jobs is off; record works without them");
     tracer->tracks = calloc(tracer->recording.columns.count + 1, sizeof(*tracer->tracks));
     return !any ? -ENOENT : tracer->tracks ? 0 : -ENOMEM;
