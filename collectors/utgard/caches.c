@@ -39,33 +39,42 @@ void caches_close(struct caches *caches)
     }
 }
 
-int caches_take_baseline(struct caches *caches, struct kernel *kernel)
+int caches_read(struct caches *caches, struct kernel *kernel)
 {
-    struct cache_reading *reading = &caches->last;
+    const struct cache_reading *first = &caches->first;
+    struct cache_reading *last = &caches->last;
+    bool differs = false;
 
     for (unsigned i = 0; i < 2 * caches->count; i++) {
-        int error = source_read_number(caches->values[i], &reading->values[i]);
+        int error = source_read_number(caches->values[i], &last->values[i]);
 
         if (error >= 0)
-            error = source_read_number(caches->selected[i], &reading->selected[i]);
+            error = source_read_number(caches->selected[i], &last->selected[i]);
         if (error < 0)
             return error;
+        differs |= last->values[i] != first->values[i] || last->selected[i] != first->selected[i];
     }
-    reading->time_ns = kernel_now(kernel);
-    return 0;
+    last->time_ns = kernel_now(kernel);
+    return differs;
 }
 
-/* What the counts are of is what the files say, and not what we last wrote. */
-static bool measure(const struct caches *caches, const struct cache_reading *before,
-                    double counts[2])
+void caches_begin(struct caches *caches, int64_t time_ns)
 {
-    const struct cache_reading *now = &caches->last;
-    int64_t elapsed_ns = now->time_ns - before->time_ns;
+    caches->first = caches->last;
+    caches->first.time_ns = time_ns;
+}
+
+/* A new selection, which we make between two stretches, zeroes its counter. */
+static bool measure(const struct caches *caches, double counts[2])
+{
+    const struct cache_reading *first = &caches->first, *last = &caches->last;
+    int64_t elapsed_ns = last->time_ns - first->time_ns;
 
     for (unsigned i = 0; i < 2 * caches->count; i++) {
-        uint32_t step = (uint32_t)now->values[i] - (uint32_t)before->values[i];
+        int64_t from = last->selected[i] == first->selected[i] ? first->values[i] : 0;
+        uint32_t step = (uint32_t)last->values[i] - (uint32_t)from;
 
-        if (now->selected[i] != before->selected[i] || now->selected[i] != now->selected[i % 2] ||
+        if (last->selected[i] != last->selected[i % 2] ||
             step > MOST_PER_SECOND * to_seconds(elapsed_ns + 100 * MILLISECOND))
             return false;
         counts[i % 2] += step;
@@ -73,18 +82,16 @@ static bool measure(const struct caches *caches, const struct cache_reading *bef
     return elapsed_ns <= LONGEST_STRETCH;
 }
 
-int caches_count(struct caches *caches, struct kernel *kernel, struct unit_estimate *estimate)
+/* What the counts are of is what the files say, and not what we last wrote. */
+bool caches_count(struct caches *caches, struct unit_estimate *estimate)
 {
-    const struct cache_reading before = caches->last, *now = &caches->last;
+    const struct cache_reading *last = &caches->last;
+    const uint32_t selected[2] = {(uint32_t)last->selected[0], (uint32_t)last->selected[1]};
     double counts[2] = {0, 0};
-    int error = caches_take_baseline(caches, kernel);
+    bool counted = measure(caches, counts);
 
-    if (error < 0)
-        return error;
-    bool counted = measure(caches, &before, counts);
-    const uint32_t selected[2] = {(uint32_t)now->selected[0], (uint32_t)now->selected[1]};
-
-    estimate_add(estimate, now->time_ns, to_seconds(now->time_ns - before.time_ns),
+    estimate_add(estimate, last->time_ns, to_seconds(last->time_ns - caches->first.time_ns),
                  counted ? selected : NULL, counts);
+    caches_begin(caches, last->time_ns);
     return !counted || counts[0] + counts[1] > 0;
 }

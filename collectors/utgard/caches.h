@@ -11,13 +11,15 @@ struct cache_reading {
 struct caches {
     unsigned count;
     struct source *selected[2 * MOST_CACHES], *values[2 * MOST_CACHES];
-    struct cache_reading last;
+    struct cache_reading first, last;
 };
 
 /* Takes a zeroed struct, which must be closed even if this fails. */
 int caches_open(struct caches *caches, struct kernel *kernel);
 void caches_close(struct caches *caches);
-/* After a change of selection, which zeroes the counters. */
-int caches_take_baseline(struct caches *caches, struct kernel *kernel);
-/* Adds the time since the last reading to the estimate. Returns 1 if anything was counted in it. */
-int caches_count(struct caches *caches, struct kernel *kernel, struct unit_estimate *estimate);
+/* Two readings make a stretch. Returns 1 if this one differs from the one before. */
+int caches_read(struct caches *caches, struct kernel *kernel);
+/* Begins a stretch at the latest reading, and at this time. */
+void caches_begin(struct caches *caches, int64_t time_ns);
+/* Ends it at the latest reading, and begins the next. False if the caches were idle in it. */
+bool caches_count(struct caches *caches, struct unit_estimate *estimate);

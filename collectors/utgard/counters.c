@@ -9,7 +9,7 @@
 /* Means. An idle GPU is read once a second, so the turn in which it wakes is like any other. */
 #define SERVICE_TURN SECOND
 #define COMMAND_TURN (200 * MILLISECOND)
-/* After this many turns without work, each pair of the L2 has found none, and the turns end. */
+/* After this many turns without work, each pair of the L2 has found none. */
 #define IDLE_TURNS 3
 #define RETRY_PERIOD (8 * SECOND)
 
@@ -25,7 +25,7 @@ struct counters {
     struct core_events events;
     struct unit units[UNIT_COUNT];
     int64_t started_ns[UTGARD_CORES]; /* 0 unless the core is known to be working */
-    unsigned turn, idle_turns;
+    unsigned turn, turns_left;
     int64_t sampled_ns, turn_ends_ns, retry_ns;
 };
 
@@ -40,6 +40,18 @@ static bool holds_any(const struct counters *counters)
            is_held(&counters->units[UNIT_PP]);
 }
 
+static bool holds_all(const struct counters *counters)
+{
+    return !counters->units[UNIT_L2].error && !counters->units[UNIT_GP].error &&
+           !counters->units[UNIT_PP].error;
+}
+
+/* The turns end at a random pair, or the same one would meet every burst. */
+static void note_work(struct counters *counters)
+{
+    counters->turns_left = IDLE_TURNS + (unsigned)jitter(counters->turn_ends_ns, MOST_PAIRS);
+}
+
 /* Two programs cannot both choose what is counted. */
 static int check_loan(const struct environment *env, struct report *report)
 {
@@ -50,7 +62,7 @@ static int check_loan(const struct environment *env, struct report *report)
 }
 
 /* Takes the units that are free, and gives those that are held their next pair. */
-static int begin_turn(struct counters *counters, const struct environment *env, int64_t now_ns)
+static void begin_turn(struct counters *counters, const struct environment *env, int64_t now_ns)
 {
     int64_t mean_ns = env->service && !env->settings->once ? SERVICE_TURN : COMMAND_TURN;
     bool retry = now_ns >= counters->retry_ns;
@@ -69,10 +81,9 @@ static int begin_turn(struct counters *counters, const struct environment *env, 
     if (retry)
         counters->retry_ns = now_ns + RETRY_PERIOD;
     counters->turn++;
-    counters->idle_turns++;
+    counters->turns_left -= counters->turns_left > 0;
     counters->turn_ends_ns = now_ns + mean_ns / 2 + jitter(now_ns, mean_ns);
-    return is_held(&counters->units[UNIT_L2]) ? caches_take_baseline(&counters->caches, env->kernel)
-                                              : 0;
+    caches_begin(&counters->caches, kernel_now(env->kernel));
 }
 
 static int open_counters(void *state, const struct environment *env, struct report *report)
@@ -93,7 +104,10 @@ static int open_counters(void *state, const struct environment *env, struct repo
         return error;
     counters->units[UNIT_GP].instances = counters->units[UNIT_PP].instances = error == 0;
     counters->sampled_ns = kernel_now(env->kernel);
-    error = begin_turn(counters, env, counters->sampled_ns);
+    note_work(counters);
+    begin_turn(counters, env, counters->sampled_ns);
+    error = caches_read(&counters->caches, env->kernel);
+    caches_begin(&counters->caches, kernel_now(env->kernel));
     return error < 0 ? report_errno(report, error, UTGARD_DEBUGFS "/l2") : 0;
 }
 
@@ -107,7 +121,7 @@ static void on_record(void *context, const struct trace_record *record)
         return;
     int64_t started_ns = counters->started_ns[event.core];
 
-    counters->idle_turns = 0;
+    note_work(counters);
     counters->started_ns[event.core] = event.is_start ? record->time_ns : 0;
     if (!event.is_start && started_ns)
         estimate_add(&counters->units[event.core == 0 ? UNIT_GP : UNIT_PP].estimate,
@@ -129,16 +143,6 @@ static int count_jobs(struct counters *counters, struct report *report)
         estimate_clear(&counters->units[id].estimate);
     counters->sampled_ns = span.to_ns;
     return 0;
-}
-
-static int count_caches(struct counters *counters, const struct environment *env,
-                        struct report *report)
-{
-    int result = caches_count(&counters->caches, env->kernel, &counters->units[UNIT_L2].estimate);
-
-    if (result > 0)
-        counters->idle_turns = 0;
-    return result < 0 ? report_errno(report, result, UTGARD_DEBUGFS "/l2") : 0;
 }
 
 static int report_units(struct counters *counters, const struct environment *env,
@@ -164,42 +168,55 @@ static int report_units(struct counters *counters, const struct environment *env
     return holds_any(counters) ? 0 : error;
 }
 
-/* A replay cannot know when the turns ended, so it looks for a new selection in every pass. */
-static int follow_turns(struct counters *counters, const struct environment *env,
-                        struct report *report)
+static void follow_turns(struct counters *counters, const struct environment *env,
+                         struct report *report)
 {
     int64_t now_ns = kernel_now(env->kernel);
-    bool turning = counters->idle_turns <= IDLE_TURNS || env->replay;
 
-    if (env->replay || (turning && now_ns >= counters->turn_ends_ns)) {
-        int error = begin_turn(counters, env, now_ns);
-
-        if (error < 0)
-            return report_errno(report, error, UTGARD_DEBUGFS "/l2");
-    }
-    if (turning)
-        report_sample_after(report, env->replay ? 1 : counters->turn_ends_ns - now_ns);
     report_sample_within(report, SECOND);
-    return 0;
+    if (env->replay || (counters->turns_left == 0 && holds_all(counters)))
+        return;
+    if (now_ns >= counters->turn_ends_ns)
+        begin_turn(counters, env, now_ns);
+    report_sample_after(report, counters->turn_ends_ns - now_ns);
 }
 
-static int sample_counters(void *state, const struct environment *env, struct report *report)
+static int count(struct counters *counters, const struct environment *env, struct report *report)
 {
-    struct counters *counters = state;
-    int64_t now_ns = kernel_now(env->kernel);
-    int error = check_loan(env, report);
+    int64_t now_ns = counters->caches.last.time_ns;
+    struct unit *l2 = &counters->units[UNIT_L2];
 
-    if (error == 0 && is_held(&counters->units[UNIT_L2]))
-        error = count_caches(counters, env, report);
-    if (error == 0 && counters->events.trace)
-        error = count_jobs(counters, report);
+    if (is_held(l2) && caches_count(&counters->caches, &l2->estimate))
+        note_work(counters);
+    int error = counters->events.trace ? count_jobs(counters, report) : 0;
     if (error == 0)
         error = report_units(counters, env, report);
     if (error < 0)
         return error;
     report_observed(report, counters->sampled_ns, now_ns);
     counters->sampled_ns = GREATER(counters->sampled_ns, now_ns);
-    return follow_turns(counters, env, report);
+    follow_turns(counters, env, report);
+    return 0;
+}
+
+static int sample_counters(void *state, const struct environment *env, struct report *report)
+{
+    struct counters *counters = state;
+    int result = check_loan(env, report);
+
+    if (result < 0)
+        return result;
+    result = caches_read(&counters->caches, env->kernel);
+    if (result < 0)
+        return report_errno(report, result, UTGARD_DEBUGFS "/l2");
+    /* A replay cannot know when the turns ended, so it looks for a new reading in every pass. */
+    if (env->replay)
+        report_sample_after(report, 1);
+    if (env->replay && result == 0 && !report_is_published(report)) {
+        report_unchanged(report);
+        return 0;
+    }
+    return count(counters, env, report);
 }
 
 static void close_counters(void *state, const struct environment *env)

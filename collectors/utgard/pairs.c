@@ -2,6 +2,7 @@
 
 /* Long enough for every pair to have had a turn. */
 #define SHORTEST_WINDOW (8 * SECOND)
+#define LONGEST_TURN_SECONDS 1.5
 /* Jobs take their selection when they are queued, so two turns can mingle for this long. */
 #define MINGLING (100 * MILLISECOND)
 /* Of the GP and the PPs. The L2's word is as wide as the chip's bus, which nothing tells. */
@@ -98,7 +99,8 @@ const uint32_t *pair_for_turn(enum utgard_unit unit, unsigned turn)
 static void count(struct unit_estimate *estimate, struct pair_estimate *pair, int64_t time_ns,
                   double seconds, const double counts[2])
 {
-    if (estimate->latest != pair && time_ns - pair->counted_ns > MINGLING)
+    /* The rest before a burst must not thin out the rate that the next turn is given. */
+    if (pair->resting || (estimate->latest != pair && time_ns - pair->counted_ns > MINGLING))
         pair->turn_counts[0] = pair->turn_counts[1] = pair->turn_seconds = 0;
     for (int i = 0; i < 2; i++) {
         pair->turn_counts[i] += counts[i];
@@ -107,6 +109,9 @@ static void count(struct unit_estimate *estimate, struct pair_estimate *pair, in
     pair->turn_seconds += seconds;
     pair->counted_seconds += seconds;
     pair->counted_ns = time_ns;
+    pair->missed_ns = 0;
+    pair->resting = pair->turn_counts[0] + pair->turn_counts[1] == 0 &&
+                    (pair->resting || pair->turn_seconds > LONGEST_TURN_SECONDS);
     estimate->latest = pair;
 }
 
@@ -119,18 +124,34 @@ static void pay_owed(struct pair_estimate *pair)
     pair->owed_seconds = 0;
 }
 
+static struct pair_estimate *find_pair(struct unit_estimate *estimate, const uint32_t selected[2])
+{
+    for (unsigned i = 0; selected && i < pair_count(estimate->unit); i++) {
+        const uint32_t *events = pair_table[estimate->unit][i].events;
+
+        if (selected[0] == events[0] && selected[1] == events[1])
+            return &estimate->pairs[i];
+    }
+    return NULL;
+}
+
 void estimate_add(struct unit_estimate *estimate, int64_t time_ns, double seconds,
                   const uint32_t selected[2], const double counts[2])
 {
+    const struct pair_estimate *counting = find_pair(estimate, selected);
+    bool worked = estimate->unit != UNIT_L2 || !counting || counts[0] + counts[1] > 0;
+
     estimate->work_seconds += seconds;
-    estimate->worked_ns = time_ns;
+    if (worked)
+        estimate->worked_ns = time_ns;
     for (unsigned i = 0; i < pair_count(estimate->unit); i++) {
-        const uint32_t *events = pair_table[estimate->unit][i].events;
         struct pair_estimate *pair = &estimate->pairs[i];
 
-        if (selected && selected[0] == events[0] && selected[1] == events[1]) {
+        if (pair == counting) {
             count(estimate, pair, time_ns, seconds, counts);
         } else {
+            if (worked && !pair->missed_ns)
+                pair->missed_ns = time_ns;
             pair->owed_seconds += seconds;
             pay_owed(pair);
         }
@@ -172,8 +193,9 @@ void estimate_report(struct unit_estimate *estimate, const struct environment *e
         pay_owed(pair);
         report_share(report, METRIC_HWCNT_RUNNING, LABELS(row->name), pair->counted_seconds,
                      estimate->work_seconds);
-        report_withhold(
-            report, !idle && (pair->turn_seconds <= 0 || now_ns - pair->counted_ns > window_ns));
+        report_withhold(report,
+                        !idle && (pair->turn_seconds <= 0 ||
+                                  (pair->missed_ns && now_ns - pair->missed_ns > window_ns)));
         for (size_t signal = 0; signal < COUNT_OF(row->signals); signal++)
             report_signal(&row->signals[signal], pair->increase, env->gpu->identity.cores, report);
         report_withhold(report, false);

@@ -20,13 +20,14 @@ struct pair_estimate {
     double turn_counts[2], turn_seconds; /* of the latest turn */
     double owed_seconds;                 /* work from before the first turn */
     double increase[2], counted_seconds; /* not reported yet */
-    int64_t counted_ns;
+    int64_t counted_ns, missed_ns;       /* when it last counted, and the first work after that */
+    bool resting; /* its turn goes on and on, because there is nothing to count */
 };
 
 struct unit_estimate {
     enum utgard_unit unit;
     double work_seconds; /* not reported yet */
-    int64_t worked_ns;
+    int64_t worked_ns;   /* 0 until the GPU has done something */
     const struct pair_estimate *latest;
     struct pair_estimate pairs[MOST_PAIRS];
 };

@@ -64,7 +64,7 @@ int sampler_open(const struct environment *env, struct report *report, struct sa
     made->watching = true;
     made->linger_ns = SHORT_LINGER;
     made->tally.from_ns = made->sampled_ns = made->powered_ns = kernel_now(env->kernel);
-    plan_look(made, made->sampled_ns);
+    made->look_ns = made->sampled_ns;
     return 0;
 }
 
