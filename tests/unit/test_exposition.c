@@ -10,9 +10,9 @@
 #include <cmocka.h>
 
 #include "common/base.h"
+#include "common/number.h"
 #include "exporter/http/accept.h"
 #include "exporter/http/exposition.h"
-#include "exporter/http/number.h"
 #include "exporter/http/renderings.h"
 
 struct fixture {
