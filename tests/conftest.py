@@ -14,7 +14,7 @@ pytest.register_assert_rewrite("harness")
 from harness import ROOT, Board, Exporter, FakeRoot, Prometheus, Promtool, build  # noqa: E402
 from harness.prometheus import scrape_config  # noqa: E402
 
-MARKER_OF_FIXTURE = {"board": "board", "unpack": "download", "reference_data": "optional"}
+MARKER_OF_FIXTURE = {"board": "board", "unpack": "download", "read_trace": "download", "reference_data": "optional"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -117,6 +117,11 @@ def board(tmp_path_factory):
 @pytest.fixture(scope="session")
 def unpack():
     return build.unpack_packages
+
+
+@pytest.fixture(scope="session")
+def read_trace():
+    return build.read_trace
 
 
 @pytest.fixture

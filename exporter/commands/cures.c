@@ -75,7 +75,7 @@ static const struct cure cures[] = {
      "Clear kernel.panic_on_warn, or take the risk with --hwcnt.hold=always.",
      "With both set, a GPU reset or a system suspend panics the kernel."},
     {PROBLEM_UNKNOWN_COUNTER, ANY, NULL,
-     "Correct --hwcnt.raw. These are the names:\n mali-exporter stat --list", NULL},
+     "Correct -e or --hwcnt.raw. These are the names:\n mali-exporter stat --list", NULL},
     {PROBLEM_UNKNOWN_GPU, ANY, NULL, "Update mali-exporter. " SEND_A_CAPTURE, NULL},
     {PROBLEM_DRIVER_TOO_OLD, ANY, NULL, "Use a kernel with kbase r7p0 or later.",
      "Arm's libraries have to match the driver's release."},

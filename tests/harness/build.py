@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import fcntl
 import functools
+import json
 import os
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -66,3 +68,9 @@ def cross_build(arch: str) -> Path:
 def unpack_packages(suite: str, *packages: str) -> Path:
     """The folder that holds these packages of a Debian suite, without their dependencies."""
     return Path(_run(ROOT / "scripts/unpack-packages", suite, *packages).strip())
+
+
+def read_trace(path: Path) -> Any:
+    """The named tracks that Chrome DevTools' trace engine finds: their top slices, and depth."""
+    folder = _run(ROOT / "scripts/fetch-trace-reader").strip()
+    return json.loads(_run("node", ROOT / "tests/trace-reader/read.mjs", folder, path))
