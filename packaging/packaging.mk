@@ -9,7 +9,9 @@ SYSCONFDIR ?= /etc
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 TMPFILESDIR ?= $(PREFIX)/lib/tmpfiles.d
 SYSUSERSDIR ?= $(PREFIX)/lib/sysusers.d
-INITDIR ?= $(SYSCONFDIR)/init.d
+# A running systemd has no use for the script, and without update-rc.d then refuses to enable the unit.
+INITDIR ?= $(if $(wildcard $(DESTDIR)/run/systemd/system),,$(SYSCONFDIR)/init.d)
+STATIC_CFLAGS ?= -O2 -fstack-protector-strong
 
 DIST := mali-exporter-$(VERSION)
 TARBALL := $(BUILD)/$(DIST).tar.gz
@@ -19,7 +21,7 @@ CONFIG_FLAG = $(if $(filter-out /etc,$(SYSCONFDIR)), --config.file=$(SYSCONFDIR)
 # A program without libsystemd cannot say that it is ready or alive, nor take a socket.
 UNIT_EDITS = $(if $(filter 1,$(WITH_SYSTEMD)),,-e 's/^Type=notify/Type=simple/' -e '/^WatchdogSec=/d')
 
-.PHONY: install uninstall dist
+.PHONY: install uninstall dist deb static install-static
 
 # $(call each_file,ACTION) calls ACTION with the mode, source and directory of each installed file.
 define each_file
@@ -54,3 +56,21 @@ uninstall:
 dist:
 	@packaging/make-tarball $(TARBALL)
 	@echo $(TARBALL)
+
+deb: dist
+	@for arch in $(or $(ARCH),$$(dpkg --print-architecture)); do \
+		packaging/make-deb $$arch $(TARBALL) || exit; done
+
+static: $(addprefix static-,$(or $(ARCH),arm64 armhf))
+
+make_static = packaging/with-musl $(1) $(MAKE) BUILD=$(BUILD)/static/$(1) CFLAGS='$(STATIC_CFLAGS)' \
+	LDFLAGS=-s WITH_SYSTEMD=0 WITH_TLS=0 WITH_NCURSES=1 WITH_SECCOMP=1
+
+# Without the unit, which asks more of systemd and the kernel than the boards that need this have.
+install-static:
+	+@$(call make_static,$(or $(ARCH),$(error set ARCH))) install UNITDIR= TMPFILESDIR= SYSUSERSDIR=
+
+static-%: always
+	+@$(call make_static,$*)
+	@cp -f $(BUILD)/static/$*/mali-exporter $(BUILD)/mali-exporter-$*
+	@echo $(BUILD)/mali-exporter-$*

@@ -46,7 +46,8 @@ once() {
         [ "$(cat "$stamp" 2>/dev/null)" != "$digest" ] || exit 0
         echo "${0##*/}: $2 for $arch; the log is $stamp.log" >&2
         rm -f "$stamp"
-        "$2" >"$stamp.log" 2>&1
+        trap '[ -e "$stamp" ] || tail -n 20 "$stamp.log" >&2' EXIT
+        ("$2") >"$stamp.log" 2>&1
         echo "$digest" >"$stamp"
     ) 9>"$cache/lock"
 }
