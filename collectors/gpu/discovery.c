@@ -159,6 +159,7 @@ static void close_discovery(void *state, const struct environment *env)
 extern const struct collector gpu_collector;
 const struct collector gpu_collector = {
     .id = COLLECTOR_GPU,
+    .min_period_ns = 100 * MILLISECOND,
     .state_size = sizeof(struct discovery),
     .sample = sample,
     .close = close_discovery,

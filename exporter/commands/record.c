@@ -144,7 +144,7 @@ static void write_row(void *context, const struct step *step)
     at = put_time(record, at, step->wall_ns);
     at = put_number(record, at, MONOTONIC, to_seconds(step->monotonic_ns));
     at = put_number(record, at, LENGTH, to_seconds(step->length_ns));
-    at = put_number(record, at, MISSED, (double)step->missed_ticks);
+    at = put_number(record, at, MISSED, step->snapshot->header.missed_ticks);
     at = put_number(record, at, DROPPED, (double)record->newly_dropped);
     at = put_number(record, at, CARRIED, look_over_totals(record, step->snapshot));
     for (size_t i = 0; i < columns->count; i++) {

@@ -22,7 +22,7 @@
 enum stage {
     PROBING, /* the main thread decides which collectors run */
     WARMING, /* series are still appearing */
-    READY,   /* the next sample begins the first step */
+    READY,   /* the next flush begins the first step */
     RUNNING,
     ENDED,
     REFUSED,
@@ -66,7 +66,7 @@ static int begin(struct recording *recording)
 static void start_steps(struct recording *recording, const struct snapshot_header *header)
 {
     recording->origin_ns = header->sampled_ns - header->elapsed_ns;
-    recording->first_ns = recording->ticks_from_ns = recording->elapsed_ns = header->elapsed_ns;
+    recording->first_ns = recording->elapsed_ns = header->elapsed_ns;
     recording->sampled_ns = header->sampled_ns;
 }
 
@@ -88,24 +88,17 @@ static void take_step(struct recording *recording, const struct snapshot *snapsh
         end_early(recording);
         return;
     }
-    if (rewound) {
-        recording->ticks_from_ns = recording->elapsed_ns;
-        recording->tick = 0;
-    }
-    int64_t tick = (header->elapsed_ns - recording->ticks_from_ns) / header->interval_ns;
     struct step step = {
         .snapshot = snapshot,
         .monotonic_ns = recording->origin_ns + header->elapsed_ns,
         .wall_ns = header->wall_ns,
         .length_ns = header->elapsed_ns - recording->elapsed_ns,
-        .missed_ticks = GREATER(tick - recording->tick - 1, 0),
     };
     if (!recording->session.plan.env.replay)
         step.wall_ns -= header->published_ns - header->sampled_ns;
     recording->format->step(recording->context, &step);
     recording->steps++;
-    recording->missed_ticks += step.missed_ticks;
-    recording->tick = tick;
+    recording->missed_ticks += header->missed_ticks;
     recording->elapsed_ns = header->elapsed_ns;
     recording->sampled_ns = header->sampled_ns;
     /* The sample at the end of a duration would only add a sliver. */
@@ -136,7 +129,7 @@ static void on_snapshot(void *context, const struct snapshot *metrics,
 
     if (stage == RUNNING) {
         take_step(recording, metrics);
-    } else if (stage == READY) {
+    } else if (stage == READY && metrics->header.flushed) {
         start_steps(recording, &metrics->header);
         recording->stage = RUNNING;
     } else if (stage == WARMING) {
@@ -187,7 +180,7 @@ static int sample(struct recording *recording, const struct settings *asked)
     }
     if (recording->stage == REFUSED)
         return EXIT_FAILURE;
-    if (!replay)
+    if (recording->stage == READY)
         monitor_flush(session->monitor);
     session->owns_standard_output = recording->out == stdout;
     return session_run(session, recording->child);

@@ -13,7 +13,6 @@ struct step {
     const struct snapshot *snapshot;
     int64_t monotonic_ns, wall_ns; /* of its end */
     int64_t length_ns;
-    int64_t missed_ticks;
 };
 
 /* The functions get the recording's context, on a sampling thread. */
@@ -43,7 +42,7 @@ struct recording {
     atomic_int stage;
     int64_t warm_until_ns;
     unsigned warm_samples;
-    int64_t origin_ns, first_ns, ticks_from_ns, elapsed_ns, sampled_ns, tick;
+    int64_t origin_ns, first_ns, elapsed_ns, sampled_ns;
     int64_t stalled_ns;
     FILE *out;
 };

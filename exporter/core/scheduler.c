@@ -293,7 +293,7 @@ bool scheduler_end_task(struct scheduler *scheduler, struct task *task, enum tas
     if (!task->own_thread)
         moment.elapsed_ns = moment_at(scheduler, scheduler->pass.time_ns).elapsed_ns;
     /* A pass that runs past the next tick must not leave that step without this task. */
-    if (is_stepwise(scheduler) && !task->own_thread &&
+    if (is_stepwise(scheduler) && !scheduler->env.replay && !task->own_thread &&
         task->collector->min_period_ns <= grid->interval_ns)
         task->due_ns =
             LESSER(task->due_ns, grid_next(grid, grid->interval_ns, scheduler->pass.time_ns));
@@ -324,6 +324,7 @@ static void publish(struct scheduler *scheduler)
     struct aggregate *aggregate = &scheduler->aggregate;
     struct moment moment = moment_at(scheduler, scheduler->pass.time_ns);
     int64_t now_ns = kernel_now(scheduler->env.kernel);
+    int64_t late_ns = scheduler->pass.time_ns - scheduler->publish_due_ns;
 
     withdraw_stuck_tasks(scheduler, now_ns);
     aggregate_settle(aggregate, moment);
@@ -331,6 +332,9 @@ static void publish(struct scheduler *scheduler)
     status_report(scheduler, &scheduler->status, now_ns);
     aggregate_take(aggregate, &scheduler->status_feed, &scheduler->status, moment);
     aggregate_publish(aggregate, moment);
+    aggregate->metrics->header.missed_ticks =
+        (uint32_t)(GREATER(late_ns, 0) / scheduler->grid.interval_ns);
+    aggregate->metrics->header.flushed = scheduler->pass.forced;
     scheduler->publish(scheduler->context, aggregate->metrics, aggregate->private_rows);
 }
 

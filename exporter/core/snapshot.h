@@ -14,10 +14,12 @@ struct snapshot_header {
     uint32_t layout; /* changes only when the rows or their labels do */
     uint32_t row_count;
     uint32_t label_bytes;
-    int64_t published_ns; /* the real CLOCK_MONOTONIC */
-    int64_t wall_ns;      /* CLOCK_REALTIME */
-    int64_t sampled_ns;   /* kernel_now(), which goes back when a replay starts again */
-    int64_t elapsed_ns;   /* since sampling began; it never goes back */
+    uint32_t missed_ticks; /* since the snapshot before */
+    uint32_t flushed;      /* it was asked for, and not due at a tick */
+    int64_t published_ns;  /* the real CLOCK_MONOTONIC */
+    int64_t wall_ns;       /* CLOCK_REALTIME */
+    int64_t sampled_ns;    /* kernel_now(), which goes back when a replay starts again */
+    int64_t elapsed_ns;    /* since sampling began; it never goes back */
     int64_t interval_ns;
 };
 

@@ -112,7 +112,7 @@ void rig_start(struct rig *rig, const struct collector *first, ...)
     va_end(arguments);
     assert_true(count < COUNT_OF(rig->collectors));
 
-    struct monitor_plan plan = {rig->env, rig->collectors, keep_snapshots, rig, .stepwise = false};
+    struct monitor_plan plan = {rig->env, rig->collectors, keep_snapshots, rig, rig->stepwise};
     assert_int_equal(monitor_new(&plan, &rig->monitor), 0);
     rig->next_pass_ns = monitor_step(rig->monitor);
 }

@@ -20,6 +20,7 @@ struct rig {
     struct kernel kernel;
     struct settings settings; /* the defaults; change them before rig_start() */
     struct environment env;   /* likewise */
+    bool stepwise;            /* likewise */
     int64_t now_ns;
     int64_t suspended_ns;
     /* Sees every call first: the place for ioctls, perf events and files that follow the clock. */
