@@ -17,6 +17,9 @@ sanitizer_flags = -O1 -g -fno-omit-frame-pointer -fsanitize=$(1) -fno-sanitize-r
 
 .PHONY: unit-programs unit e2e check test test-long bench lint run
 
+# cmocka 2 deprecates assertions whose successors cmocka 1 lacks.
+$(BUILD)/tests/unit/%.o: private WARNINGS += -Wno-deprecated-declarations
+
 # Tests link with archives, so that each takes only the objects that it uses.
 $(BUILD)/program.a: $(OBJECTS)
 $(BUILD)/tests/support.a: $(UNIT_SUPPORT)
