@@ -12,6 +12,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import ROOT, Board, Exporter, FakeRoot, Prometheus, Promtool, build  # noqa: E402
+from harness.process import high_priority  # noqa: E402
 from harness.prometheus import scrape_config  # noqa: E402
 
 MARKER_OF_FIXTURE = {"board": "board", "unpack": "download", "read_trace": "download", "reference_data": "optional"}
@@ -22,6 +23,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARKER_OF_FIXTURE[fixture])
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol(item):
+    with high_priority() if item.get_closest_marker("alone") else contextlib.nullcontext():
+        yield
 
 
 def forbid_skip_in_ci(report):

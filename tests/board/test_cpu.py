@@ -3,18 +3,23 @@
 import pytest
 
 CYCLES = "mali_cpu_cycles_total"
+INSTRUCTIONS = "mali_cpu_instructions_total"
 BUSY = "mali_cpu_busy_seconds_total"
 PROBLEM = "mali_exporter_collector_problem"
 
 WAITING = """
     has_cycles() { has_metric "^mali_cpu_cycles_total.cpu=.$1"; }
     lacks() { ! has_metric "$1"; }
+    busy_time() { fetch /metrics | grep '^mali_cpu_busy_seconds_total.cpu=.1'; }
+    busy_time_is_not() { [ "$(busy_time)" != "$1" ]; }
+    # Busy time is read once a second. This scrapes the sample that read it.
+    scrape_fresh() { wait_until 5 busy_time_is_not "$(busy_time)"; scrape "$1"; }
     set_online() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
 """
 
 
 def rate(guest, name, first, second, **labels):
-    """By the exporter's own clock, since the host can delay a scrape by any amount."""
+    """By the exporter's own clock, since a scrape shows the last sample."""
     before, after = guest.metrics(first), guest.metrics(second)
     clock = "mali_exporter_sample_timestamp_seconds"
     seconds = after.value(clock) - before.value(clock)
@@ -34,8 +39,8 @@ def guest(board):
         wait_until 60 has_cycles 1
         taskset 2 sh -c 'while :; do :; done' &
         spinner=$!
-        sleep 1
-        scrape loaded; sleep 4; scrape still_loaded
+        scrape_fresh loaded; scrape_fresh still_loaded
+        mali-exporter --once --sampling.interval=100ms --pmu.events=0x08,0x03 >chosen.prom
         kill $spinner
 
         set_online 0
@@ -76,19 +81,17 @@ def guest(board):
 def test_cycles_are_the_clock_and_what_the_core_lacks_is_absent(guest):
     metrics = guest.metrics("loaded")
     for cpu in "01":
-        assert rate(guest, CYCLES, "loaded", "still_loaded", cpu=cpu) == pytest.approx(1e9, rel=0.15)
+        assert rate(guest, CYCLES, "loaded", "still_loaded", cpu=cpu) == pytest.approx(1e9, rel=0.01)
         assert metrics.value("mali_cpu_pmu_running_ratio", cpu=cpu) == pytest.approx(1, abs=0.001)
-    for name in ("instructions_total", "instructions_per_cycle", "cache_misses_total"):
-        assert f"mali_cpu_{name}" not in metrics
+    assert "mali_cpu_cache_misses_total" not in metrics
     assert problems(metrics, "pmu") == {"event_not_counted"}
     assert metrics.value("mali_exporter_collector_up", collector="pmu") == 1
 
 
 def test_busy_time_shows_the_loaded_cpu(guest):
-    # Busy time is read once a second, and the kernel loses ticks when the host is busy.
-    loaded = rate(guest, BUSY, "loaded", "still_loaded", cpu="1")
-    assert 0.4 < loaded < 1.3
-    assert rate(guest, BUSY, "loaded", "still_loaded", cpu="0") < loaded / 2
+    assert rate(guest, BUSY, "loaded", "still_loaded", cpu="1") == pytest.approx(1, abs=0.03)
+    # The other CPU runs the scrapes.
+    assert rate(guest, BUSY, "loaded", "still_loaded", cpu="0") < 0.5
 
 
 def test_identity(guest):
@@ -106,7 +109,7 @@ def test_a_cpu_counts_again_after_hotplug(guest):
 
 def test_a_group_counts_again_after_hotplug_between_two_samples(guest):
     for name in (CYCLES, "mali_cpu_events_total"):
-        assert rate(guest, name, "back", "still_back", cpu="1") == pytest.approx(1e9, rel=0.3)
+        assert rate(guest, name, "back", "still_back", cpu="1") == pytest.approx(1e9, rel=0.01)
     assert not problems(guest.metrics("back"), "pmu")
 
 
@@ -122,27 +125,13 @@ def test_the_capability_named_is_enough(guest):
     assert guest.metrics("perfmon").value(CYCLES, cpu="0") > 0
 
 
-def test_instructions_and_their_ratio_to_cycles(board):
-    # Under --icount an instruction takes 4 ns, and CPUs take turns on one clock.
-    guest = board.run(
-        """
-        sh -c 'while :; do :; done' &
-        mali-exporter --once --sampling.interval=300ms >default.prom
-        mali-exporter --once --sampling.interval=100ms --pmu.events=0x08,0x03 >chosen.prom
-        kill $!
-        """,
-        gpu="none",
-        icount=True,
-        cpu="max",
-    )
-    metrics = guest.metrics("default")
-    cycles = metrics.value(CYCLES, cpu="0")
-    instructions = metrics.value("mali_cpu_instructions_total", cpu="0")
-    assert instructions / cycles == pytest.approx(0.25, rel=0.02)
-    ratio = metrics.value("mali_cpu_instructions_per_cycle", cpu="0")
-    assert ratio == pytest.approx(instructions / cycles, rel=1e-4)
-    chosen = guest.metrics("chosen").by("mali_cpu_events_total", "event", cpu="0")
-    assert list(chosen) == ["0x08"]
+def test_instructions_and_their_ratio_to_cycles(guest):
+    # An instruction takes 2 ns, and QEMU counts those of all CPUs on each.
+    assert rate(guest, INSTRUCTIONS, "loaded", "still_loaded", cpu="0") == pytest.approx(0.5e9, rel=0.01)
+    metrics = guest.metrics("still_loaded")
+    ratio = metrics.value(INSTRUCTIONS, cpu="0") / metrics.value(CYCLES, cpu="0")
+    assert metrics.value("mali_cpu_instructions_per_cycle", cpu="0") == pytest.approx(ratio, rel=1e-4)
+    assert list(guest.metrics("chosen").by("mali_cpu_events_total", "event", cpu="0")) == ["0x08"]
 
 
 def test_no_pmu_on_armhf(board):

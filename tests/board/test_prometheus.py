@@ -16,6 +16,7 @@ def model_bytes_per_second(counter_index):
     return (3 * 1_000_000 + counter_index * 100) * BUS_BYTES
 
 
+@pytest.mark.alone
 def test_prometheus_sees_the_load_and_the_bandwidth(board, start_prometheus):
     script = """
         start_exporter

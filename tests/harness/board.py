@@ -104,9 +104,10 @@ class Board:
     def __init__(self, new_folder: Callable[[], Path]):
         self._new_folder = new_folder
 
-    def run(self, script: str, **options: Any) -> Guest:
-        """Runs the script to its end. The options are those of start()."""
-        with self.start(script, **options) as guest:
+    def run(self, script: str, *, real_time: bool = False, **options: Any) -> Guest:
+        """Runs the script to its end, in simulated time. The options are those of start()."""
+        simulated = not real_time and not options.get("icount")
+        with self.start(script, simulated_time=simulated, **options) as guest:
             guest.finish()
         return guest
 
@@ -126,7 +127,7 @@ class Board:
         allow_kernel_warnings: bool = False,
         **options: Any,
     ) -> Iterator[Guest]:
-        """Runs the script, under `set -e`, in the background until the block is left.
+        """Runs the script, under `set -e`, in real time, until the block is left.
 
         `files` are put beside the script. `exporter` is another binary to use, or False for none.
         `forward` is a port of the guest, reached at the guest's `address`. Other keywords are

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import os
 import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,6 +29,25 @@ def wait_until(probe: Callable[[], T | None], what: str = "a condition", timeout
         assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
         time.sleep(0.05)
     return result
+
+
+@contextlib.contextmanager
+def high_priority() -> Iterator[None]:
+    """For this process and those that it starts meanwhile, if the system allows it."""
+    usual = os.getpriority(os.PRIO_PROCESS, 0)
+    with contextlib.suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, -15)
+    try:
+        yield
+    finally:
+        os.setpriority(os.PRIO_PROCESS, 0, usual)
+
+
+def _pass_priority_to_session(pid: int) -> None:
+    """Where Linux shares time out by session, a process's own priority counts only inside it."""
+    if nice := os.getpriority(os.PRIO_PROCESS, 0):
+        with contextlib.suppress(OSError):
+            Path(f"/proc/{pid}/autogroup").write_text(str(nice))
 
 
 @dataclass
@@ -68,6 +88,7 @@ class Server:
             streams: dict[str, Any] = dict(stdin=subprocess.DEVNULL, stdout=output, stderr=output)
             self.process = subprocess.Popen(command, start_new_session=True, **streams | popen)
         self.pid = self.process.pid
+        _pass_priority_to_session(self.pid)
 
     @property
     def address(self) -> str:

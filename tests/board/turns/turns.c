@@ -1,0 +1,73 @@
+/*
+ * Makes the CPUs take turns in simulated time. Between two timers, QEMU 7.2 lets the first CPU that
+ * has work run all the instructions, so a CPU that spins while it waits for a later one never ends.
+ */
+#include "qemu/osdep.h"
+
+/* Debian's QEMU has this option, which moves the members of CPUState. */
+#define CONFIG_PLUGIN 1
+
+#include "hw/core/cpu.h"
+#include "qapi/error.h"
+#include "qemu/timer.h"
+#include "sysemu/cpus.h"
+
+#define TURN_NS (100L * SCALE_US)
+/* Each look at an idle board costs the host a switch of threads. */
+#define IDLE_NS (10L * SCALE_MS)
+/* From exec/cpu-all.h, which only code for one target can include. */
+#define EXCP_YIELD 0x10004
+#define NO_EXCEPTION (-1)
+
+#define TYPE_BOARD_TURNS "board-turns"
+OBJECT_DECLARE_SIMPLE_TYPE(BoardTurns, BOARD_TURNS)
+
+struct BoardTurns {
+    DeviceState parent;
+    QEMUTimer *timer;
+    int cpu_count;
+    int favoured;
+};
+
+/* QEMU calls this on the CPUs' thread, before it starts again with the first CPU. */
+static void next_turn(void *opaque)
+{
+    BoardTurns *turns = opaque;
+    int64_t length = all_cpu_threads_idle() ? IDLE_NS : TURN_NS;
+
+    turns->favoured = (turns->favoured + 1) % turns->cpu_count;
+    for (int index = 0; index < turns->favoured; index++) {
+        CPUState *cpu = qemu_get_cpu(index);
+
+        if (!cpu->halted && cpu->exception_index == NO_EXCEPTION)
+            cpu->exception_index = EXCP_YIELD;
+    }
+    timer_mod(turns->timer, qemu_clock_get_ns(QEMU_CLOCK_VIRTUAL) + length);
+}
+
+static void realize(DeviceState *device, Error **errp)
+{
+    BoardTurns *turns = BOARD_TURNS(device);
+
+    for (CPUState *cpu; (cpu = qemu_get_cpu(turns->cpu_count)); turns->cpu_count++) {
+        if (cpu->cpu_index != turns->cpu_count || cpu->cluster_index != UNASSIGNED_CLUSTER_INDEX) {
+            error_setg(errp, "this QEMU's CPUState is not that of Debian 12's");
+            return;
+        }
+    }
+    turns->timer = timer_new_ns(QEMU_CLOCK_VIRTUAL, next_turn, turns);
+    timer_mod(turns->timer, TURN_NS);
+}
+
+static void class_init(ObjectClass *class, void *data)
+{
+    DEVICE_CLASS(class)->realize = realize;
+}
+
+static const TypeInfo types[] = {{
+    .name = TYPE_BOARD_TURNS,
+    .parent = TYPE_DEVICE,
+    .instance_size = sizeof(BoardTurns),
+    .class_init = class_init,
+}};
+DEFINE_TYPES(types)
