@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
+#include <linux/ioctl.h>
 
 #include "common/bytes.h"
 #include "common/text.h"
