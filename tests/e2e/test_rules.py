@@ -230,8 +230,8 @@ def test_joins_survive_a_change_that_leaves_both_info_series_visible(promtool, t
     query = "sum by (driver, source, release) (gpu:mali_gpu_busy_seconds:rate5m)"
     expected = [
         expect(query, 7, {labels(driver="kbase", source="driver", release="1"): 0.5}),
-        expect(query, 10, {labels(driver="panthor", source="fdinfo", release="(updating)"): 0.5}),
-        expect(query, 14, {labels(driver="panthor", source="fdinfo", release="(updating)"): 0.5}),
+        expect(query, 10, {labels(driver="panthor", source="fdinfo", release="(settling)"): 0.5}),
+        expect(query, 14, {labels(driver="panthor", source="fdinfo", release="(settling)"): 0.5}),
         expect(query, 16, {labels(driver="panthor", source="fdinfo", release="2"): 0.5}),
     ]
     check_rules(promtool, tmp_path, [RECORDING], on_board("a", board), expected)
@@ -244,6 +244,6 @@ def test_a_board_counts_once_while_its_target_labels_change(promtool, tmp_path):
     series = on_board("a", board("1x9 stale", "0+30x9 stale"), release="1")
     series |= on_board("a", board("_x10 1x20", "_x10 300+30x20"), release="2")
     query = "count by (release) (gpu:mali_gpu_busy_seconds:rate5m)"
-    releases = {9: "1", 11: "(updating)", 16: "2"}
+    releases = {9: "1", 11: "(settling)", 16: "2"}
     expected = [expect(query, minute, {labels(release=name): 1}) for minute, name in releases.items()]
     check_rules(promtool, tmp_path, [RECORDING], series, expected)

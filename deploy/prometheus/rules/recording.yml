@@ -8,17 +8,17 @@ groups:
   # One group, because each rule needs those above it.
   - name: mali-recording
     rules:
-      # A five-minute rate across an update belongs to neither release, and the exporter can take
-      # one more minute to notice an update.
+      # A five-minute rate reads low on a board that has just appeared, and across an update it belongs
+      # to neither release. So a release has its name only once it has run for five minutes.
       - record: instance:mali_system:info
         expr: |
-          label_replace(
-            count by (job, instance) (
-              group by (job, instance, board, release) (last_over_time(mali_system_info[6m]))
-            ) > 1,
-            "release", "(updating)", "", ""
-          ) ^ 0
-          or on (job, instance) group by (job, instance, board, release) (mali_system_info)
+          group by (job, instance, board, release) (
+            topk by (job, instance) (1, timestamp(mali_system_info))
+            and on (job, instance, release) mali_system_info offset 5m
+          )
+          or on (job, instance) label_replace(
+            group by (job, instance, board) (mali_system_info), "release", "(settling)", "", ""
+          )
 
       # Each `or` keeps a GPU that has no busy source, or no system collector.
       - record: gpu:mali_gpu:info
