@@ -6,8 +6,8 @@
 #include "collectors/apps/process.h"
 #include "common/text.h"
 
-/* How often a process that submits nothing is looked at, to learn that it is gone. */
-#define IDLE_REFRESH_PERIOD (10 * SECOND)
+#define SHORTEST_REFRESH_PERIOD (100 * MILLISECOND)
+#define LONGEST_REFRESH_PERIOD (10 * SECOND)
 /* Stands for all that find no room. */
 #define OVERFLOW_PID (-1)
 
@@ -72,6 +72,14 @@ void submitters_clear(struct submitters *submitters)
         memset(submitters->usages[i].busy_seconds, 0, sizeof(submitters->usages[i].busy_seconds));
 }
 
+/* Most processes end soon after their last job, so the looks at a quiet one thin out gradually. */
+static int64_t refresh_period(const struct submitter *entry)
+{
+    int64_t quiet_ns = entry->refreshed_ns - entry->active_ns;
+
+    return LESSER(GREATER(quiet_ns, SHORTEST_REFRESH_PERIOD), LONGEST_REFRESH_PERIOD);
+}
+
 static void refresh(struct submitters *submitters, struct kernel *kernel)
 {
     int64_t now_ns = kernel_now(kernel);
@@ -79,8 +87,9 @@ static void refresh(struct submitters *submitters, struct kernel *kernel)
     for (unsigned i = 0; i < submitters->count; i++) {
         struct submitter *entry = &submitters->entries[i];
 
-        if (!entry->gone && now_ns - entry->refreshed_ns >=
-                                (entry->active ? 100 * MILLISECOND : IDLE_REFRESH_PERIOD)) {
+        if (entry->active)
+            entry->active_ns = now_ns;
+        if (!entry->gone && now_ns - entry->refreshed_ns >= refresh_period(entry)) {
             entry->gone = process_refresh(kernel, &submitters->usages[i].process) == -ESRCH;
             entry->refreshed_ns = now_ns;
         }

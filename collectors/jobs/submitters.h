@@ -12,6 +12,7 @@ struct submitters {
         bool active; /* since it was last refreshed */
         bool gone;
         int64_t refreshed_ns;
+        int64_t active_ns; /* when it was last found active */
     } entries[MAX_SUBMITTERS];
     struct client_usage usages[MAX_SUBMITTERS];
 };
