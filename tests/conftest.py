@@ -16,6 +16,8 @@ from harness.process import high_priority  # noqa: E402
 from harness.prometheus import scrape_config  # noqa: E402
 
 MARKER_OF_FIXTURE = {"board": "board", "unpack": "download", "read_trace": "download", "reference_data": "optional"}
+# Started first, so that no long file is left to run by itself at the end.
+SLOWEST_FILES = ("test_hwcnt", "test_init_systems", "test_board", "test_jobs", "test_http_hostile")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -23,6 +25,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for fixture in MARKER_OF_FIXTURE.keys() & item.fixturenames:
             item.add_marker(MARKER_OF_FIXTURE[fixture])
+    items.sort(key=lambda item: (item.path.stem not in SLOWEST_FILES, item.path.parent.name != "board"))
 
 
 @pytest.hookimpl(hookwrapper=True)

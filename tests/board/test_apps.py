@@ -131,15 +131,8 @@ def idle_script(seconds):
     """
 
 
-@pytest.mark.parametrize(
-    ("gpu", "kernel", "seconds"),
-    [
-        ("t860", "6.12", 60),
-        pytest.param("t860", "6.1", 60, marks=pytest.mark.long),
-        pytest.param("mali400", "6.12", 60, marks=pytest.mark.long),
-    ],
-)
-def test_an_idle_gpu_stays_suspended(board, gpu, kernel, seconds):
-    metrics = board.run(idle_script(seconds), gpu=gpu, kernel=kernel, driver_args="").metrics("idle")
+@pytest.mark.parametrize(("gpu", "kernel"), [("t860", "6.12"), ("t860", "6.1"), ("mali400", "6.12")])
+def test_an_idle_gpu_stays_suspended(board, gpu, kernel):
+    metrics = board.run(idle_script(60), gpu=gpu, kernel=kernel, driver_args="").metrics("idle")
     assert metrics.value("mali_gpu_clients") == 1
     assert metrics.get("mali_gpu_app_cpu_seconds_total", app="idler") is not None

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.long
-
 PANFROST = ["formula lowest", "formula highest", "load_cycles fragment", "load_cycles vertex"]
 LIMA = ["lima_identity", "lima_jobs vertex gp", "lima_jobs fragment pp"]
 STEADY = {"activity": "off", "rate-scale": 1000}
@@ -50,12 +48,12 @@ def test_page_flip_flips_or_only_waits(board, kernel):
         report = dict(word.split("=") for word in guest.text(f"{mode}.out").split())
         trace = guest.text(f"{mode}.trace")
         assert report["frames"] == "20"
-        # A busy host makes frames late, never early.
-        assert 1.88 < float(report["elapsed"]) < 3
+        assert float(report["elapsed"]) == pytest.approx(1.9, abs=0.005)
         assert trace.count("drm_vblank_event_queued:") == queued
         assert trace.count("drm_vblank_event_delivered:") == delivered + switching_on_and_off
 
 
+@pytest.mark.long
 def test_a_systemd_service_from_an_added_package_is_reached_from_the_host(board):
     script = """
         systemd-run --unit=node prometheus-node-exporter --web.listen-address=:8080
@@ -68,6 +66,20 @@ def test_a_systemd_service_from_an_added_package_is_reached_from_the_host(board)
         assert 'machine="aarch64"' in guest.get("/metrics").text
         guest.signal("fetched")
         guest.finish()
+
+
+def test_simulated_time_is_exact_and_fair_and_ends_at_the_timeout(board):
+    script = """
+        taskset 1 sh -c 'while :; do :; done' &
+        taskset 2 gpu-load -d 30 -p 50 -t 0.3 >load.out
+        kill $!
+        echo sleeping
+        sleep 3600
+    """
+    with board.start(script, exporter=False, simulated_time=True, timeout=120) as guest:
+        assert guest.process.wait() == 124
+    assert guest.output.splitlines() == ["sleeping", "run: timed out after 120 simulated seconds"]
+    assert float(guest.text("load.out").split("elapsed=")[1]) == pytest.approx(0.3, abs=0.001)
 
 
 def test_a_kernel_warning_fails_a_test(board):

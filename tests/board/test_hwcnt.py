@@ -89,7 +89,7 @@ def test_raw_totals_equal_the_models_formula(counted):
     # The model's own time, from a steady counter. Rounding is worth less than a microsecond.
     clock = next(row for row in counters if row["block"] == "frontend" and row["index"] == "7")
     seconds = metrics.value(RAW, counter=clock["hw_name"]) / steady_rate("frontend", 7, [0])
-    assert metrics.value(OBSERVED) == pytest.approx(seconds, abs=0.1)
+    assert metrics.value(OBSERVED) == pytest.approx(seconds, abs=0.02)
 
     for row in counters:
         block, index, scale = row["block"], int(row["index"]), int(row["scale"])
@@ -300,7 +300,6 @@ def test_saturated_samples_are_dropped_but_still_give_busy_time(board):
     assert metrics.value("mali_gpu_busy_seconds_total") == pytest.approx(0.5, rel=0.03)
 
 
-@pytest.mark.long
 def test_a_reset_that_leaves_the_old_dump_in_place_is_noticed(board):
     script = """
         start_exporter --hwcnt.hold=always

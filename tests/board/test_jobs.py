@@ -79,10 +79,10 @@ def test_engines_are_told_apart(guest):
     assert guest.metrics("pair").value(name, engine=guest.vertex_engine) == 0
     assert increase(guest, "pair", "vertex", name, engine="fragment") == 0
     vertex = increase(guest, "pair", "vertex", name, engine=guest.vertex_engine)
-    assert vertex == pytest.approx(0.4, abs=0.06)
+    assert vertex == pytest.approx(0.4, abs=0.01)
 
 
-@pytest.mark.parametrize("gpu", ["t860", pytest.param("mali400-devfreq", marks=pytest.mark.long)])
+@pytest.mark.parametrize("gpu", ["t860", "mali400-devfreq"])
 def test_devfreq_monitor_alone(board, gpu):
     script = f"""
         start_exporter {INTERVAL} --gpu.busy-sources=devfreq_monitor
@@ -133,7 +133,7 @@ def test_page_flips_are_frames(eventful):
     assert 30 <= metrics.value("mali_display_frames_total", display="0") <= 30 + SWITCHES
     buckets = metrics.by("mali_display_frame_interval_seconds_bucket", "le")
     assert set(buckets) == {"0.025", "0.0417", "0.0583", "0.075", "0.108", "+Inf"}
-    assert buckets["0.0583"] - buckets["0.0417"] > buckets["+Inf"] / 2
+    assert buckets["0.0583"] - buckets["0.0417"] >= 28
 
 
 def test_waits_for_vblank_are_not_frames(eventful):
@@ -143,7 +143,7 @@ def test_waits_for_vblank_are_not_frames(eventful):
 def test_a_cpu_that_was_offline_for_a_moment_is_heard_again(eventful):
     name = "mali_gpu_app_busy_seconds_total"
     busy = increase(eventful, "unplugged", "plugged", name, app="gpu-load", engine="fragment")
-    assert busy == pytest.approx(0.3, abs=0.06)
+    assert busy == pytest.approx(0.3, abs=0.01)
 
 
 def test_a_job_timeout_and_its_reset_count_once(eventful):
@@ -154,7 +154,6 @@ def test_a_job_timeout_and_its_reset_count_once(eventful):
     assert metrics.total("mali_gpu_faults_total") == 0
 
 
-@pytest.mark.long
 @pytest.mark.parametrize("kernel", ["6.1", "6.12"])
 def test_a_job_timeout_on_lima(board, kernel):
     script = """

@@ -12,7 +12,6 @@ def rows_in(guest, name):
     return rows_of((guest.folder / name).read_bytes())
 
 
-@pytest.mark.alone
 def test_record_at_10_ms_loses_nothing_in_30_s(board):
     guest = board.run(
         f"""
@@ -21,7 +20,6 @@ def test_record_at_10_ms_loses_nothing_in_30_s(board):
             -o /tmp/run.csv -- gpu-load -d 30 -t 30 2>/tmp/errors
         cp /tmp/run.csv /tmp/errors .
         """,
-        warp=True,
     )
     rows = rows_in(guest, "run.csv")
     assert guest.text("errors") == ""
@@ -47,7 +45,6 @@ def test_a_saturated_sample_leaves_empty_cells_and_is_not_added_to_the_next(boar
             sleep 0.35; kill -STOP $PPID; sleep 2; kill -CONT $PPID; sleep 0.5' 2>/tmp/errors
         cp /tmp/run.csv /tmp/errors .
         """,
-        warp=True,
         set={"rate-scale": 1000},
     )
     rows = rows_in(guest, "run.csv")
