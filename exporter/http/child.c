@@ -13,6 +13,7 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "exporter/http/handover.h"
+#include "exporter/http/mhd.h"
 #include "exporter/http/server.h"
 #include "exporter/http/syscalls.h"
 
@@ -37,6 +38,12 @@ static int reset_signals(struct child *child)
     }
     (void)sigemptyset(&none);
     return sigprocmask(SIG_SETMASK, &none, NULL) < 0 ? -errno : 0;
+}
+
+static int load_library(struct child *child)
+{
+    (void)child;
+    return late_load(MICROHTTPD);
 }
 
 static int map_snapshot(struct child *child)
@@ -113,6 +120,7 @@ static int run(struct child *child)
         const char *purpose;
     } steps[] = {
         {reset_signals, "set up its signals"},
+        {load_library, "load libmicrohttpd"},
         {map_snapshot, "map the snapshot"},
         {close_inherited, "close its other descriptors"},
         {drop_privileges, "give up its privileges"},

@@ -8,11 +8,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#if WITH_SYSTEMD
-#include <systemd/sd-daemon.h>
-#endif
-
 #include "common/log.h"
+#include "common/systemd.h"
 #include "common/text.h"
 
 #define FLAG "--web.listen-address"
@@ -56,7 +53,7 @@ int listeners_from_systemd(struct listeners *listeners)
 {
     int error = 0;
 #if WITH_SYSTEMD
-    int end = SD_LISTEN_FDS_START + sd_listen_fds(false);
+    int end = SD_LISTEN_FDS_START + (systemd_has_set("LISTEN_FDS") ? sd_listen_fds(false) : 0);
 
     for (int fd = SD_LISTEN_FDS_START; error == 0 && fd < end; fd++) {
         if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, true) <= 0) {

@@ -10,6 +10,18 @@
 #include <gnutls/gnutls.h>
 #include <gnutls/x509.h>
 
+/* Through libmicrohttpd, so that it is the same GnuTLS whose sessions we are given. */
+#define gnutls_certificate_allocate_credentials                                                    \
+    LATE(MICROHTTPD, gnutls_certificate_allocate_credentials)
+#define gnutls_certificate_free_credentials LATE(MICROHTTPD, gnutls_certificate_free_credentials)
+#define gnutls_certificate_server_set_request                                                      \
+    LATE(MICROHTTPD, gnutls_certificate_server_set_request)
+#define gnutls_certificate_set_x509_key_mem LATE(MICROHTTPD, gnutls_certificate_set_x509_key_mem)
+#define gnutls_certificate_set_x509_trust_mem                                                      \
+    LATE(MICROHTTPD, gnutls_certificate_set_x509_trust_mem)
+#define gnutls_session_set_verify_cert2 LATE(MICROHTTPD, gnutls_session_set_verify_cert2)
+#define gnutls_strerror LATE(MICROHTTPD, gnutls_strerror)
+
 static gnutls_datum_t datum_of(char *text)
 {
     return (gnutls_datum_t){(unsigned char *)text, (unsigned)strlen(text)};
@@ -49,6 +61,8 @@ int tls_check(const struct settings *settings, const struct secrets *secrets)
 {
     gnutls_certificate_credentials_t credentials;
 
+    if (late_load(MICROHTTPD) < 0)
+        return -ELIBACC;
     if (!MHD_is_feature_supported(MHD_FEATURE_TLS)) {
         log_error("cannot use --web.tls-cert-file: this libmicrohttpd was built without TLS");
         return -ENOTSUP;
