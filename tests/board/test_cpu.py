@@ -10,10 +10,6 @@ PROBLEM = "mali_exporter_collector_problem"
 WAITING = """
     has_cycles() { has_metric "^mali_cpu_cycles_total.cpu=.$1"; }
     lacks() { ! has_metric "$1"; }
-    busy_time() { fetch /metrics | grep '^mali_cpu_busy_seconds_total.cpu=.1'; }
-    busy_time_is_not() { [ "$(busy_time)" != "$1" ]; }
-    # Busy time is read once a second. This scrapes the sample that read it.
-    scrape_fresh() { wait_until 5 busy_time_is_not "$(busy_time)"; scrape "$1"; }
     set_online() { echo "$1" >/sys/devices/system/cpu/cpu1/online; }
 """
 
@@ -35,11 +31,12 @@ def guest(board):
     return board.run(
         WAITING
         + """
-        start_exporter --sampling.interval=250ms
+        start_exporter
         wait_until 60 has_cycles 1
         taskset 2 sh -c 'while :; do :; done' &
         spinner=$!
-        scrape_fresh loaded; scrape_fresh still_loaded
+        sleep 1
+        scrape loaded; sleep 1; scrape still_loaded
         mali-exporter --once --sampling.interval=100ms --pmu.events=0x08,0x03 >chosen.prom
         kill $spinner
 
@@ -91,7 +88,7 @@ def test_cycles_are_the_clock_and_what_the_core_lacks_is_absent(guest):
 def test_busy_time_shows_the_loaded_cpu(guest):
     assert rate(guest, BUSY, "loaded", "still_loaded", cpu="1") == pytest.approx(1, abs=0.03)
     # The other CPU runs the scrapes.
-    assert rate(guest, BUSY, "loaded", "still_loaded", cpu="0") < 0.5
+    assert rate(guest, BUSY, "loaded", "still_loaded", cpu="0") < 0.2
 
 
 def test_identity(guest):
