@@ -72,5 +72,6 @@ clean:
 -include exporter/config/docs.mk
 -include exporter/http/docs.mk
 -include tests/tests.mk
+-include tests/fuzz/fuzz.mk
 -include packaging/packaging.mk
 -include $(OBJECTS:.o=.d) $(BUILD)/exporter/main.d

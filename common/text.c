@@ -108,6 +108,18 @@ static size_t sequence_length(const unsigned char *bytes)
     return length;
 }
 
+bool text_is_utf8(const char *text)
+{
+    while (*text) {
+        size_t length = sequence_length((const unsigned char *)text);
+
+        if (length == 0)
+            return false;
+        text += length;
+    }
+    return true;
+}
+
 static bool is_control(const unsigned char *bytes)
 {
     return bytes[0] < 0x20 || bytes[0] == 0x7f || (bytes[0] == 0xc2 && bytes[1] < 0xa0);

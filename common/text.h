@@ -24,6 +24,7 @@ char *text_trim(char *text);
 bool text_take_u64(const char **cursor, uint64_t *value);
 bool text_take_i64(const char **cursor, int64_t *value);
 
+bool text_is_utf8(const char *text);
 /* Copies outside text as valid UTF-8, with U+FFFD for each bad byte. Returns the length. */
 size_t text_repair(char *out, size_t size, const char *text);
 /* The same, and control characters become '?', so that it cannot steer a terminal. */

@@ -15,7 +15,7 @@ SANITIZED_TESTS := $(UNIT_NAMES:%=$(SANITIZED_BUILD)/tests/unit/%)
 THREADED_TESTS := $(THREADED_NAMES:%=$(BUILD)/tsan/tests/unit/%)
 sanitizer_flags = -O1 -g -fno-omit-frame-pointer -fsanitize=$(1) -fno-sanitize-recover=all
 
-.PHONY: unit-programs unit e2e check test test-long bench lint run
+.PHONY: unit-programs unit e2e check test test-long soak bench lint run
 
 # cmocka 2 deprecates assertions whose successors cmocka 1 lacks.
 $(BUILD)/tests/unit/%.o: private WARNINGS += -Wno-deprecated-declarations
@@ -51,6 +51,9 @@ test test-long:
 bench:
 	@scripts/install-dependencies build test bench
 	@$(PYTEST) -q -o python_files='bench_*.py' $(if $(T),'$(T)',tests/bench) $(PYTEST_ARGS)
+
+soak:
+	@$(PYTEST) tests/board/test_soak.py -m long -rP
 
 lint: export TIDY_FLAGS = -std=c11 $(filter-out -Werror,$(WARNINGS)) $(PROJECT_CPPFLAGS)
 lint: $(GENERATED)

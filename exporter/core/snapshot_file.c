@@ -17,6 +17,7 @@
 
 #include "common/base.h"
 #include "common/clock.h"
+#include "common/text.h"
 
 /* The sanitizer ignores fences. It needs none here, since every shared access is atomic. */
 #if defined(__SANITIZE_THREAD__) && __GNUC__ >= 11
@@ -127,11 +128,17 @@ int snapshot_file_map(int fd, struct snapshot_file **file)
     return 0;
 }
 
+/* 73 years, so that readers can add and subtract a few such times. */
+static bool is_sound_time(int64_t ns)
+{
+    return ns >= 0 && ns < INT64_MAX / 4;
+}
+
 static bool header_is_sound(const struct snapshot_header *header)
 {
     return header->row_count <= SNAPSHOT_MAX_ROWS && header->label_bytes <= SNAPSHOT_LABEL_BYTES &&
-           header->published_ns >= 0 && header->interval_ns >= 0 &&
-           header->interval_ns < INT64_MAX / 4;
+           is_sound_time(header->published_ns) && is_sound_time(header->sampled_ns) &&
+           is_sound_time(header->elapsed_ns) && is_sound_time(header->interval_ns);
 }
 
 /* Labels lie in row order and are not shared, which bounds the text that a snapshot gives. */
@@ -153,7 +160,7 @@ static bool rows_are_sound(const struct snapshot *snapshot)
             size_t left = snapshot->header.label_bytes - offset;
             size_t length = strnlen(snapshot->labels + offset, left);
 
-            if (length == left)
+            if (length == left || !text_is_utf8(snapshot->labels + offset))
                 return false;
             offset += (uint32_t)length + 1;
         }
