@@ -20,10 +20,13 @@ bool explain_problems(const struct readings *readings, enum collector_id collect
     const char *driver = reading_label(readings, METRIC_GPU_INFO, NO_LABELS, "driver");
     bool any = false;
 
-    readings_log_problems(readings, collector);
     for (enum problem problem = 0; problem < PROBLEM_COUNT; problem++) {
-        if (!reading_problem(readings, collector, problem))
+        const char *detail = reading_problem(readings, collector, problem);
+
+        if (!detail)
             continue;
+        log_error("%s (%s)", problem_table[problem].meaning,
+                  *detail ? detail : problem_table[problem].reason);
         const struct cure *cure = cure_for(collector, problem, driver ? driver : "");
         log_lines("cure: ", cure->steps);
         log_lines("cost: ", cure->cost);

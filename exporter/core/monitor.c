@@ -398,8 +398,11 @@ int64_t monitor_step(struct monitor *monitor)
 static void await_near_pass(struct monitor *monitor)
 {
     int64_t near_ns = real_now() + monitor->scheduler.grid.interval_ns / 2;
+    /* On a machine that cannot keep up with the capture, a pass is always near. */
+    int64_t give_up_ns = real_now() + 2 * GRACE;
 
-    while (monitor->in_pass || monitor->next_pass_ns <= LESSER(near_ns, real_now() + GRACE))
+    while (real_now() < give_up_ns &&
+           (monitor->in_pass || monitor->next_pass_ns <= LESSER(near_ns, real_now() + GRACE)))
         (void)pthread_cond_wait(&monitor->progress, &monitor->lock);
 }
 

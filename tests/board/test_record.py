@@ -71,6 +71,7 @@ def traced(request, board):
     gpu, kernel = request.param
     guest = board.run(
         """
+        cp work /tmp; cd /tmp
         cp "$(which gpu-load)" /tmp/second
         cp "$(which gpu-load)" /tmp/geometry
         mali-exporter trace -o alone.json -- sh work
@@ -81,10 +82,12 @@ def traced(request, board):
         stop_exporter
         umount /sys/kernel/tracing /sys/kernel/debug/tracing /sys/kernel/debug 2>/dev/null || true
         mali-exporter trace -o refused.json -- touch started 2>refusal || echo $? >status
+        ls >listing; cp alone.json beside.* refusal status listing /share
         """,
         gpu=gpu,
         kernel=kernel,
         display=True,
+        warp=True,
         files={"work": WORK},
     )
     guest.is_lima = gpu == "mali400"
@@ -126,5 +129,4 @@ def test_record_beside_the_service(traced):
 def test_trace_refuses_without_the_events(traced):
     assert traced.text("status") == "1\n"
     assert "mount -t tracefs" in traced.text("refusal")
-    assert not (traced.folder / "started").exists()
-    assert not (traced.folder / "refused.json").exists()
+    assert not {"started", "refused.json"} & set(traced.text("listing").split())
