@@ -54,11 +54,11 @@ def history(prometheus):
     """What has just been recorded, as if under release 1 two hours and a week ago, and release 2 since."""
     now = time.time()
     lines = []
-    for query, ages, changed in (
-        ('{__name__=~"gpu:.+"}', (WEEK + 2 * HOUR, 2 * HOUR), {"release": "1"}),
+    for selector, ages, changed in (
+        *((name, (WEEK + 2 * HOUR, 2 * HOUR), {"release": "1"}) for name in RECORDED if name.startswith("gpu:")),
         ("mali_system_info", (310,), {}),
     ):
-        for series, value in prometheus.query(query):
+        for series, value in prometheus.query(f"last_over_time({selector}[5m])"):
             name = series.pop("__name__")
             lines += [f"{name}{labels(**series | changed)} {value} {now - age:.3f}\n" for age in ages]
     return "".join(lines) + "# EOF\n"
@@ -119,6 +119,13 @@ def selectors(servers, query):
     return found
 
 
+def settles_at(wanted, probe):
+    """On a busy host a scrape can miss its second, and its board is then absent for a moment."""
+    with contextlib.suppress(AssertionError):
+        return wait_until(lambda: probe() == wanted)
+    assert probe() == wanted
+
+
 def views(prometheus, name):
     """The dashboard as it opens, or once for each board."""
     if name in ("board", "bottlenecks"):
@@ -171,12 +178,12 @@ def test_the_fleet_is_filtered_and_grouped_by_any_label(prometheus):
         found = prometheus.query(Dashboard("fleet", by=by, **filters).query("Each $by", "GPUs"))
         return {series.get(by): count for series, count in found}
 
-    assert gpus("site") == {"north": 3, "south": 2}
-    assert gpus("release") == {"1": 1, "2": 4}
-    assert gpus("driver", value="north") == {"panfrost": 2, "lima": 1}
-    assert gpus("site", model="Mali-T860", release="1") == {"south": 1}
-    assert gpus("source", label="instance", value="g57") == {"jobs": 1}
-    assert gpus("replay") == {"true": 4, None: 1}
+    settles_at({"north": 3, "south": 2}, lambda: gpus("site"))
+    settles_at({"1": 1, "2": 4}, lambda: gpus("release"))
+    settles_at({"panfrost": 2, "lima": 1}, lambda: gpus("driver", value="north"))
+    settles_at({"south": 1}, lambda: gpus("site", model="Mali-T860", release="1"))
+    settles_at({"jobs": 1}, lambda: gpus("source", label="instance", value="g57"))
+    settles_at({"true": 4, None: 1}, lambda: gpus("replay"))
 
 
 def test_every_recording_rule_has_data_and_keeps_the_site(prometheus):
@@ -196,7 +203,9 @@ def test_every_rule_evaluates_and_only_the_planted_faults_raise_alerts(prometheu
     loaded = [rule for group in prometheus.api("rules")["groups"] for rule in group["rules"]]
     assert len(loaded) == len(RECORDED) + len(rules(ALERTS))
     assert {rule["name"]: rule.get("lastError") for rule in loaded if rule["health"] != "ok"} == {}
-    alerts = prometheus.api("alerts")["alerts"]
-    raised = {(alert["labels"]["alertname"], alert["labels"]["instance"]) for alert in alerts}
+
+    def raised():
+        return {(one["labels"]["alertname"], one["labels"]["instance"]) for one in prometheus.api("alerts")["alerts"]}
+
     replays = {("MaliReplay", name) for name in ("t860", "t860-old", "g57", "mali400")}
-    assert raised == replays | {("MaliCollectorFailing", "sensors")}
+    settles_at(replays | {("MaliCollectorFailing", "sensors")}, raised)
