@@ -82,7 +82,7 @@ static double value(enum metric metric, const char *const *labels)
 static struct monitor *start(const struct collector *const *collectors, int64_t interval_ns)
 {
     struct settings settings;
-    struct monitor_plan plan = {{.settings = &settings}, collectors, keep, NULL};
+    struct monitor_plan plan = {{.settings = &settings}, collectors, .publish = keep};
     struct monitor *monitor;
 
     log_configure(LOG_LEVEL_ERROR, false);
