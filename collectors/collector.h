@@ -31,7 +31,9 @@ struct timeline {
 struct service_state {
     atomic_bool counters_lent; /* a command wants the exclusive counters: let go of them */
     atomic_int http_pid;
-    int64_t started_ns; /* CLOCK_REALTIME */
+    atomic_uint http_losses;  /* how often that process has died or been stopped */
+    atomic_int runtime_error; /* why the snapshot is not in the runtime directory, or 0 */
+    int64_t started_ns;       /* CLOCK_REALTIME */
 };
 
 /* It stays at one address, unchanged, from open until close. */

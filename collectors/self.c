@@ -1,4 +1,4 @@
-/* The exporter's own version and cost. It looks at the real /proc, whatever the seam shows. */
+/* The exporter's own version, cost and mishaps. It looks at the real /proc, not at the seam. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -32,7 +32,10 @@ struct usage {
 
 struct self {
     int64_t read_again_ns;
-    int http_pid;
+    int http_pid, runtime_error;
+    unsigned http_losses;
+    int64_t sampled_ns, pause_ns;
+    int64_t paused_until_ns, replaced_until_ns; /* how long each is shown */
 };
 
 static int add_usage(const char *process, struct usage *usage)
@@ -61,17 +64,18 @@ static int add_usage(const char *process, struct usage *usage)
     return 0;
 }
 
-static void report_memory(struct report *report, int http_pid)
+static bool report_memory(struct report *report, int http_pid)
 {
     struct usage usage = {0};
     char http[16];
 
     (void)text_format(http, sizeof(http), "%d", http_pid);
     if (add_usage("self", &usage) < 0 || (http_pid > 0 && add_usage(http, &usage) < 0))
-        return;
+        return false;
     report_level(report, METRIC_PROCESS_RESIDENT, NO_LABELS, usage.resident_bytes);
     report_level(report, METRIC_PROCESS_VIRTUAL, NO_LABELS, usage.virtual_bytes);
     report_level(report, METRIC_PROCESS_THREADS, NO_LABELS, usage.threads);
+    return true;
 }
 
 static void report_descriptors(struct report *report)
@@ -105,24 +109,68 @@ static int64_t cpu_time_ns(int http_pid)
     return total_ns;
 }
 
+/* A mishap is shown for as long as a peak is, so that no scrape misses it. */
+static void notice_mishaps(struct self *self, const struct environment *env, int64_t now_ns)
+{
+    int64_t shown_until_ns = now_ns + env->settings->sampling_peak_window;
+    unsigned http_losses = env->service->http_losses;
+    int runtime_error = env->service->runtime_error;
+
+    if (self->sampled_ns &&
+        now_ns - self->sampled_ns > longest_silence(env->settings->sampling_interval)) {
+        self->pause_ns = now_ns - self->sampled_ns;
+        self->paused_until_ns = shown_until_ns;
+        self->read_again_ns = 0;
+    }
+    if (self->sampled_ns && http_losses != self->http_losses) {
+        self->replaced_until_ns = shown_until_ns;
+        self->read_again_ns = 0;
+    }
+    if (runtime_error != self->runtime_error)
+        self->read_again_ns = 0;
+    self->http_losses = http_losses;
+    self->runtime_error = runtime_error;
+    self->sampled_ns = now_ns;
+}
+
+static void report_mishaps(struct self *self, const struct environment *env, struct report *report)
+{
+    if (self->sampled_ns < self->paused_until_ns) {
+        report_problem(report, PROBLEM_PAUSED, "no sample for %.0f s", to_seconds(self->pause_ns));
+        self->read_again_ns = LESSER(self->read_again_ns, self->paused_until_ns);
+    }
+    if (self->sampled_ns < self->replaced_until_ns) {
+        report_problem(report, PROBLEM_HTTP_REPLACED, "no total is lost");
+        self->read_again_ns = LESSER(self->read_again_ns, self->replaced_until_ns);
+    }
+    if (self->runtime_error)
+        (void)report_errno(report, self->runtime_error, "serving without %s",
+                           env->settings->path_runtime);
+}
+
 static int sample(void *state, const struct environment *env, struct report *report)
 {
     struct self *self = state;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     int http_pid = env->service ? env->service->http_pid : 0;
 
+    if (env->service)
+        notice_mishaps(self, env, now_ns);
     if (now_ns < self->read_again_ns && http_pid == self->http_pid) {
         report_unchanged(report);
         return 0;
     }
-    *self = (struct self){now_ns + PERIOD - 10 * MILLISECOND, http_pid};
+    self->read_again_ns = now_ns + PERIOD - 10 * MILLISECOND;
+    self->http_pid = http_pid;
     report_level(report, METRIC_BUILD_INFO, LABELS(VERSION, COMPILER), 1);
     if (!env->service)
         return 0;
     report_level(report, METRIC_PROCESS_START, NO_LABELS, to_seconds(env->service->started_ns));
     report_own_total(report, METRIC_PROCESS_CPU, NO_LABELS, to_seconds(cpu_time_ns(http_pid)));
-    report_memory(report, http_pid);
+    if (!report_memory(report, http_pid))
+        self->read_again_ns = now_ns + SECOND;
     report_descriptors(report);
+    report_mishaps(self, env, report);
     return 0;
 }
 

@@ -16,11 +16,11 @@
 #include <unistd.h>
 
 #include "collectors/kernel/backend.h"
+#include "common/files.h"
 #include "common/log.h"
 #include "common/text.h"
 
 #define RECORD_PREFIX "switch-"
-#define GUARD_NAME "switches.lock"
 #define GUARD_PATIENCE_MS 1000
 #define VALUE_SIZE 32
 
@@ -47,13 +47,6 @@ static void close_if_open(int fd)
         (void)close(fd);
 }
 
-static int open_directory(const struct settings *settings)
-{
-    int fd = open(settings->path_runtime, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    return fd < 0 ? -errno : fd;
-}
-
 /* Only a plain file with one name will do, which nobody else can open and so lock or fill. */
 static int open_private(int directory, const char *name, int flags)
 {
@@ -69,25 +62,11 @@ static int open_private(int directory, const char *name, int flags)
     return -EPERM;
 }
 
-/* A root command leaves files that the service, which owns the directory, has to open. */
-static int create_private(int directory, const char *name)
-{
-    struct stat owner;
-    int fd = open_private(directory, name, O_RDWR | O_CREAT | O_EXCL);
-
-    if (fd == -EEXIST)
-        return open_private(directory, name, O_RDWR);
-    if (fd >= 0 && fstat(directory, &owner) == 0 && owner.st_uid != geteuid() &&
-        fchown(fd, owner.st_uid, owner.st_gid) < 0)
-        log_debug("%s stays with this user: %s", name, strerror(errno));
-    return fd;
-}
-
 /* Closing the result lets go. The wait is short, since the holder may be stopped or stuck. */
 static int take_guard(int directory)
 {
     const struct timespec pause = to_timespec(MILLISECOND);
-    int fd = create_private(directory, GUARD_NAME);
+    int fd = open_private(directory, SWITCHES_GUARD_FILE, O_RDWR | O_CREAT);
 
     for (int waited = 0; fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0; waited++) {
         if (errno != EWOULDBLOCK || waited == GUARD_PATIENCE_MS) {
@@ -147,15 +126,18 @@ static int change_value(struct kernel_switch *held, const char *current, const c
     return 0;
 }
 
-/* Under the guard. The record stays if the value is still to be put back. */
+/*
+ * Under the guard. The record stays if the value is still to be put back. Otherwise it is emptied,
+ * so that whoever still has it open can tell it from one that was deleted while it was needed.
+ */
 static void restore_if_unused(struct kernel_switch *held)
 {
-    struct stat status;
     char value[VALUE_SIZE];
     ssize_t result = 0;
+    bool is_listed = is_named(held->file, held->directory, held->name);
 
-    if (flock(held->file, LOCK_EX | LOCK_NB) < 0 || fstat(held->file, &status) < 0 ||
-        status.st_nlink == 0)
+    if (flock(held->file, LOCK_EX | LOCK_NB) < 0 ||
+        (!is_listed && faccessat(held->directory, held->name, F_OK, 0) == 0))
         return;
     if (load_record(held->file, &held->record)) {
         result = read_value(held, value);
@@ -163,11 +145,14 @@ static void restore_if_unused(struct kernel_switch *held)
             strcmp(value, held->record.old) != 0)
             result = kernel_write(held->kernel, held->record.old, "%s", held->record.path);
     }
-    if (result >= 0 || result == -ENOENT || result == -ENODEV)
-        (void)unlinkat(held->directory, held->name, 0);
-    else
+    if (result < 0 && result != -ENOENT && result != -ENODEV) {
         log_warn("cannot put %s back to %s: %s", held->record.path, held->record.old,
                  strerror((int)-result));
+        return;
+    }
+    (void)!ftruncate(held->file, 0);
+    if (is_listed)
+        (void)unlinkat(held->directory, held->name, 0);
 }
 
 /* Under the guard. */
@@ -178,7 +163,7 @@ static int set_or_join(struct kernel_switch *held, const char *wanted)
 
     if (length < 0)
         return (int)length;
-    held->file = create_private(held->directory, held->name);
+    held->file = open_private(held->directory, held->name, O_RDWR | O_CREAT);
     if (held->file < 0)
         return held->file;
     bool alone = flock(held->file, LOCK_EX | LOCK_NB) == 0;
@@ -193,7 +178,7 @@ static int set_or_join(struct kernel_switch *held, const char *wanted)
 
 static int acquire(struct kernel_switch *held, const struct settings *settings, const char *wanted)
 {
-    held->directory = open_directory(settings);
+    held->directory = open_own_directory(settings->path_runtime);
     int guard = held->directory < 0 ? held->directory : take_guard(held->directory);
     if (guard < 0)
         return guard;
@@ -216,7 +201,7 @@ static int look(struct kernel_switch *held, const struct settings *settings)
 
     if (length < 0 || strcmp(value, held->record.old) == 0)
         return length < 0 ? (int)length : 0;
-    int directory = open_directory(settings);
+    int directory = open_own_directory(settings->path_runtime);
     int file = open_private(directory, held->name, O_RDONLY);
     bool ours = load_record(file, &held->record) && is_our_value(&held->record, value);
     close_if_open(file);
@@ -280,8 +265,9 @@ void switch_release(struct kernel_switch **held)
 {
     if (!*held)
         return;
-    int guard = (*held)->file < 0 ? -1 : take_guard((*held)->directory);
-    if (guard >= 0)
+    int guard = (*held)->file < 0 ? -EBADF : take_guard((*held)->directory);
+    /* A directory that was deleted has no guard, and can get no other user. */
+    if (guard >= 0 || guard == -ENOENT)
         restore_if_unused(*held);
     close_if_open((*held)->file);
     close_if_open(guard);
@@ -331,12 +317,15 @@ static void restore_one(const struct settings *settings, int directory, const ch
 
 void switches_restore(const struct settings *settings, bool ours_too)
 {
-    DIR *directory = settings->replay[0] ? NULL : opendir(settings->path_runtime);
+    int fd = settings->replay[0] ? -1 : open_own_directory(settings->path_runtime);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 
-    if (!directory)
+    if (!directory) {
+        close_if_open(fd);
         return;
+    }
     for (struct dirent *entry; (entry = readdir(directory));)
         if (text_after(entry->d_name, RECORD_PREFIX))
-            restore_one(settings, dirfd(directory), entry->d_name, ours_too);
+            restore_one(settings, fd, entry->d_name, ours_too);
     (void)closedir(directory);
 }

@@ -6,6 +6,8 @@
 
 #include "collectors/collector.h"
 
+#define SWITCHES_GUARD_FILE "switches.lock"
+
 struct kernel_switch;
 
 /*

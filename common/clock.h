@@ -30,6 +30,12 @@ static inline double to_seconds(int64_t ns)
     return (double)ns / (double)SECOND;
 }
 
+/* With no sample for this long, sampling has stopped and is not merely late. */
+static inline int64_t longest_silence(int64_t interval_ns)
+{
+    return 2 * interval_ns + 3 * SECOND;
+}
+
 /* poll() with a CLOCK_MONOTONIC deadline. A far one is cut to a day, to fit any time_t. */
 static inline int poll_until(struct pollfd *watched, nfds_t count, int64_t deadline_ns)
 {

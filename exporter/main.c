@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/log.h"
 #include "common/text.h"
@@ -71,11 +73,20 @@ static int run(const struct invocation *invocation, int argc, char **argv)
     return invocation->settings.once ? once_main(invocation) : service_main(invocation, argc, argv);
 }
 
+/* Or the first files opened would take their numbers, and the log. Writing to them still fails. */
+static void occupy_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            (void)open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
     struct invocation invocation;
     char error[1024];
 
+    occupy_closed_streams();
     if (argc == 2 && strcmp(argv[1], HTTP_PROCESS_ARGUMENT) == 0)
         return http_process_main();
     if (config_load(argc, argv, &invocation, error, sizeof(error)) < 0) {

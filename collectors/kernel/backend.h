@@ -1,6 +1,8 @@
 /* The far side of the seam: what the live system, a capture and a test each implement. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "collectors/kernel/kernel.h"
 
 enum kernel_operation {
@@ -77,6 +79,7 @@ struct kernel {
     /* Only in a replay, which dictates the passes: moves its clock to the next one. */
     void (*next_pass)(struct kernel *kernel, struct pass *pass);
     void (*free)(struct kernel *kernel);
+    atomic_uint shortages; /* counts the calls that failed for want of memory or descriptors */
 };
 
 int live_kernel_new(const char *rootfs, struct kernel **kernel);

@@ -20,6 +20,18 @@
             return -ENAMETOOLONG;                                                                  \
     } while (0)
 
+/* Rings and watches have quotas of their own, and their users make do with less. */
+static ssize_t call_back_end(struct kernel *kernel, struct kernel_call *call)
+{
+    bool has_own_quota =
+        call->operation == KERNEL_MAP || (call->source && call->source->kind == SOURCE_WATCH);
+    ssize_t result = kernel->call(kernel, call);
+
+    if ((result == -EMFILE || result == -ENFILE || result == -ENOMEM) && !has_own_quota)
+        kernel->shortages++;
+    return result;
+}
+
 static ssize_t terminate(char *text, size_t size, ssize_t length)
 {
     if (length >= 0 && (size_t)length >= size)
@@ -34,7 +46,7 @@ static ssize_t ask_text(struct kernel *kernel, enum kernel_operation operation, 
     struct kernel_call call = {
         .operation = operation, .name = name, .answer = text, .capacity = size};
 
-    return terminate(text, size, kernel->call(kernel, &call));
+    return terminate(text, size, call_back_end(kernel, &call));
 }
 
 static int parse_number(char *text, ssize_t length, int64_t *value)
@@ -71,7 +83,7 @@ int64_t kernel_suspended_ns(struct kernel *kernel)
                                .answer = &suspended_ns,
                                .capacity = sizeof(suspended_ns)};
 
-    (void)kernel->call(kernel, &call);
+    (void)call_back_end(kernel, &call);
     return suspended_ns;
 }
 
@@ -123,7 +135,7 @@ int kernel_write(struct kernel *kernel, const char *text, const char *path, ...)
 {
     FORMAT_NAME(name, path);
     struct kernel_call call = {.operation = KERNEL_WRITE, .name = name, .text = text};
-    ssize_t result = kernel->call(kernel, &call);
+    ssize_t result = call_back_end(kernel, &call);
 
     return result < 0 ? (int)result : 0;
 }
@@ -142,7 +154,7 @@ static ssize_t ask(struct source *source, struct kernel_call *call)
 
     call->source = source;
     call->name = source->name;
-    ssize_t result = kernel->call(kernel, call);
+    ssize_t result = call_back_end(kernel, call);
     source->time_ns = call->time_ns ? call->time_ns : kernel->now(kernel);
     return result;
 }

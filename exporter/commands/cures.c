@@ -160,6 +160,8 @@ static const struct cure cures[] = {
      NULL},
     {PROBLEM_NO_RESOURCES, ANY, NULL, "Free memory or space, or raise the service's limits.", NULL},
     {PROBLEM_STUCK, ANY, NULL, "Look in dmesg for a driver or bus that hangs.", NULL},
+    {PROBLEM_PAUSED, ANY, NULL, "Look for what stops the service or starves it of CPU time.", NULL},
+    {PROBLEM_HTTP_REPLACED, ANY, NULL, "The service's log says how it ended.", NULL},
     {PROBLEM_SERIES_LIMIT, ANY, NULL,
      "Switch off a collector that you do not need, with --no-collector.NAME.", NULL},
     {PROBLEM_TOO_MANY_CLIENTS, ANY, NULL,

@@ -14,7 +14,15 @@
 #include "collectors/switches.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/thread.h"
 #include "exporter/service/loans.h"
+
+#define RESTORE_PATIENCE (2 * SECOND)
+
+struct restoration {
+    struct settings settings;
+    bool at_exit, among_private_directories;
+};
 
 int session_watch_signals(void)
 {
@@ -72,15 +80,36 @@ int session_open(struct session *session, const struct settings *settings, bool 
     return result;
 }
 
-static bool may_set_switches(const struct session *session)
+static void restore(void *argument)
 {
-    return !session->plan.env.replay && !session->plan.env.look_only;
+    struct restoration *restoration = argument;
+
+    if (restoration->among_private_directories)
+        runtime_directories_clear_abandoned(&restoration->settings);
+    switches_restore(&restoration->settings, restoration->at_exit);
+    free(restoration);
+}
+
+/* A switch can hang like any other file of a driver, and must hold up neither start nor exit. */
+static void restore_switches(const struct session *session, bool at_exit)
+{
+    struct restoration *restoration =
+        session->plan.env.look_only ? NULL : malloc(sizeof(*restoration));
+
+    if (!restoration)
+        return;
+    *restoration =
+        (struct restoration){session->settings, at_exit, session->runtime.is_temporary && !at_exit};
+    int errand = errand_start(restore, restoration);
+    if (errand < 0)
+        restore(restoration);
+    else if (!errand_wait(errand, RESTORE_PATIENCE))
+        log_warn("a kernel switch does not answer, and is not put back yet");
 }
 
 int session_start(struct session *session, publisher *publish, void *context)
 {
-    if (may_set_switches(session))
-        switches_restore(&session->settings, false);
+    restore_switches(session, false);
     session->plan.publish = publish;
     session->plan.context = context;
     int result = monitor_new(&session->plan, &session->monitor);
@@ -95,8 +124,8 @@ int session_start(struct session *session, publisher *publish, void *context)
 void session_stop(struct session *session)
 {
     monitor_free(session->monitor);
-    if (session->monitor && may_set_switches(session))
-        switches_restore(&session->settings, true);
+    if (session->monitor)
+        restore_switches(session, true);
     session->monitor = NULL;
 }
 

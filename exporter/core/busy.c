@@ -266,8 +266,9 @@ static void report_peak(struct busy *busy, struct report *report, const struct s
 {
     struct window_pair *bucket = window_advance(&busy->peak, &busy->peak_shape, elapsed_ns);
 
-    /* A sliver of an interval, as a flush leaves, is often all one job. */
-    if (!settled->sampled && settled->seconds >= to_seconds(busy->interval_ns) / 2)
+    /* A sliver of an interval, as a flush leaves, is often all one job. A pause hides peaks. */
+    if (!settled->sampled && settled->seconds >= to_seconds(busy->interval_ns) / 2 &&
+        settled->seconds <= to_seconds(longest_silence(busy->interval_ns)))
         *bucket = (struct window_pair){
             GREATER(bucket->first, settled->busy[ENGINE_ANY] / settled->seconds), 1};
     struct window_pair peaks = window_peaks(&busy->peak, &busy->peak_shape);

@@ -8,18 +8,17 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "common/thread.h"
 #include "exporter/core/scheduler.h"
 
 #define GRACE (200 * MILLISECOND)
 #define FLUSH_PATIENCE (1500 * MILLISECOND)
 #define STOP_PATIENCE (500 * MILLISECOND)
 #define QUICK_RUNS_TO_REJOIN 4
-#define STACK_SIZE ((size_t)512 * 1024)
 
 struct monitor {
     pthread_mutex_t lock;
@@ -80,23 +79,12 @@ static void unlock_and_leave(struct monitor *monitor)
     free(monitor);
 }
 
-/* Signals stay blocked in these threads: an interrupted counter dump would lose its sample. */
 static int start_thread(struct monitor *monitor, void *(*body)(void *), void *argument)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    sigset_t all, before;
+    int result = thread_start(body, argument);
 
-    (void)pthread_attr_init(&attributes);
-    (void)pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    (void)pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    (void)sigfillset(&all);
-    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, &attributes, body, argument);
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
-    (void)pthread_attr_destroy(&attributes);
-    monitor->users += error == 0;
-    return -error;
+    monitor->users += result == 0;
+    return result;
 }
 
 static void set_guard(struct monitor *monitor, int64_t at_ns)

@@ -69,7 +69,7 @@ int64_t snapshot_fresh_until(const struct snapshot *snapshot)
 {
     const struct snapshot_header *header = &snapshot->header;
 
-    return header->published_ns ? header->published_ns + 2 * header->interval_ns + 3 * SECOND : 0;
+    return header->published_ns ? header->published_ns + longest_silence(header->interval_ns) : 0;
 }
 
 bool snapshot_is_stale(const struct snapshot *snapshot, int64_t monotonic_ns)

@@ -102,12 +102,19 @@ static struct series *look_up(struct store *store, const struct report *report,
     return insert(store, at, entry->metric, labels, size);
 }
 
+/* A sample that ends a standstill is a mean over all of it, which says nothing of the window. */
+static bool ends_a_pause(const struct store *store, int64_t elapsed_ns)
+{
+    return !store->step && elapsed_ns - store->swept_ns > longest_silence(store->shape.interval_ns);
+}
+
 static bool add_to_window(const struct store *store, struct series *series,
                           const struct entry *entry, int64_t elapsed_ns)
 {
     if (!series->window)
         series->window = calloc(1, sizeof(*series->window));
-    if (!series->window || entry->value < 0 || entry->denominator < 0)
+    if (!series->window || entry->value < 0 || entry->denominator < 0 ||
+        ends_a_pause(store, elapsed_ns))
         return false;
     struct window_pair *bucket =
         window_advance(series->window, &store->shape, store->step ? store->step : elapsed_ns);
@@ -224,6 +231,7 @@ void store_sweep(struct store *store, int64_t elapsed_ns)
 {
     size_t kept = 0;
 
+    store->swept_ns = elapsed_ns;
     if (store->count < store->sweep_at)
         return;
     for (size_t i = 0; i < store->count; i++) {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collectors/kernel/backend.h"
 #include "common/log.h"
 #include "common/text.h"
 
@@ -83,9 +84,27 @@ static bool explained_failure(const struct report *report, bool opened)
     return false;
 }
 
+/*
+ * A collector may take a file that it could not open for one that the board lacks, and go without
+ * it for good. So a shortage fails the task, unless a sample has itself told of it.
+ */
+static int fail_for_shortage(struct task *task)
+{
+    struct report *report = &task->report;
+    const struct noted_problem *problems = report->problems.items;
+    bool told = false;
+
+    for (size_t i = 0; i < report->problems.count; i++)
+        told |= problems[i].seen && problems[i].problem == PROBLEM_NO_RESOURCES;
+    if (!told)
+        report_problem(report, PROBLEM_NO_RESOURCES, "no memory or descriptor is left");
+    return told && !report->is_baseline ? task->result : -ENOMEM;
+}
+
 void task_sample(struct task *task, bool published)
 {
     struct report *report = &task->report;
+    unsigned shortages = task->env.kernel->shortages;
 
     report_begin(report, published);
     report->is_baseline = !task->is_open;
@@ -93,6 +112,8 @@ void task_sample(struct task *task, bool published)
     bool opened = task->result >= 0;
     if (opened)
         task->result = task->collector->sample(task->state, &task->env, report);
+    if (task->env.kernel->shortages != shortages)
+        task->result = fail_for_shortage(task);
     if (task->result >= 0 && report->out_of_memory)
         task->result = -ENOMEM;
     if (task->result < 0) {

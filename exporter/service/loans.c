@@ -13,7 +13,8 @@
 static bool set_address(struct sockaddr_un *address, const char *runtime_path)
 {
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    return text_format(address->sun_path, sizeof(address->sun_path), "%s/loans", runtime_path);
+    return text_format(address->sun_path, sizeof(address->sun_path), "%s/" LOANS_FILE,
+                       runtime_path);
 }
 
 static int new_socket(const char *runtime_path, struct sockaddr_un *address)

@@ -8,6 +8,7 @@
 
 #include "exporter/core/monitor.h"
 
+#define LOANS_FILE "loans"
 #define MAX_BORROWERS 8
 #define LOAN_DESCRIPTORS (1 + MAX_BORROWERS)
 

@@ -10,11 +10,15 @@
 #include "common/log.h"
 #include "exporter/commands/commands.h"
 #include "exporter/commands/session.h"
-#include "exporter/core/snapshot_file.h"
 #include "exporter/service/loans.h"
 #include "exporter/service/notify.h"
+#include "exporter/service/snapshots.h"
 #include "exporter/service/textfile.h"
 #include "exporter/service/web.h"
+
+#define RUNTIME_CHECK_PERIOD (10 * SECOND)
+/* A reload drops connections, so a storm of them must leave time to serve. */
+#define RELOAD_PAUSE SECOND
 
 struct service {
     int argc;
@@ -22,12 +26,13 @@ struct service {
     struct settings given; /* before a session adapted them */
     struct session session;
     struct service_state state;
-    struct snapshot_file *metrics, *private_rows;
+    struct snapshots snapshots;
     struct web web;
     struct textfile textfile;
     struct loans loans;
     struct pollfd watched[1 + LOAN_DESCRIPTORS]; /* signals, then the loans */
     int64_t watchdog_ns, watchdog_due_ns;
+    int64_t reload_due_ns, reloaded_ns;
     _Atomic uint32_t fresh_until_seconds; /* when the latest snapshot goes stale */
 };
 
@@ -36,37 +41,8 @@ static void publish(void *context, const struct snapshot *metrics,
 {
     struct service *service = context;
 
-    snapshot_file_write(service->metrics, metrics);
-    snapshot_file_write(service->private_rows, private_rows);
+    snapshots_write(&service->snapshots, metrics, private_rows);
     service->fresh_until_seconds = (uint32_t)(snapshot_fresh_until(metrics) / SECOND);
-}
-
-static int create_snapshots(struct service *service)
-{
-    const struct runtime_directory *runtime = &service->session.runtime;
-    int result = runtime_directory_claim(runtime);
-
-    if (result == -EBUSY) {
-        log_error("another mali-exporter is running with %s; a second one needs its own "
-                  "--path.runtime and --web.listen-address",
-                  runtime->path);
-        return result;
-    }
-    if (result == 0)
-        result = snapshot_file_create(runtime->fd, METRICS_FILE, &service->metrics);
-    if (result == 0)
-        result = snapshot_file_create(runtime->fd, PRIVATE_FILE, &service->private_rows);
-    if (result < 0)
-        log_error("cannot create the snapshot in %s: %s", runtime->path, strerror(-result));
-    return result;
-}
-
-static void remove_snapshot(const struct service *service, struct snapshot_file *file,
-                            const char *name)
-{
-    if (file)
-        (void)unlinkat(service->session.runtime.fd, name, 0);
-    snapshot_file_close(file);
 }
 
 /* Checks both outputs before it changes either. */
@@ -90,12 +66,60 @@ static int configure_outputs(struct service *service, const struct settings *set
 
 static void offer_loans(struct service *service)
 {
-    service->watched[0] = (struct pollfd){.fd = service->session.signals, .events = POLLIN};
+    loans_close(&service->loans, service->session.runtime.path);
+    service->state.counters_lent = false;
     service->loans = (struct loans){service->watched + 1, &service->state.counters_lent};
     int result = loans_open(&service->loans, service->session.runtime.path);
     if (result < 0)
         log_warn("commands cannot borrow the counters: no socket in %s: %s",
                  service->session.runtime.path, strerror(-result));
+}
+
+static int move_in(struct service *service)
+{
+    struct runtime_directory *runtime = &service->session.runtime;
+    bool was_ours = runtime_directory_is_ours(runtime);
+    int result = runtime_directory_claim(runtime);
+
+    if (result == 0 && !was_ours)
+        offer_loans(service);
+    if (result == 0)
+        result = snapshots_create(&service->snapshots, runtime->fd);
+    service->state.runtime_error = result;
+    return result;
+}
+
+static int create_snapshots(struct service *service)
+{
+    const char *path = service->session.runtime.path;
+    int result = move_in(service);
+
+    if (result == -EBUSY)
+        log_error("another mali-exporter is running with %s; a second one needs its own "
+                  "--path.runtime and --web.listen-address",
+                  path);
+    else if (result < 0 && snapshots_create_nameless(&service->snapshots) == 0)
+        return 0;
+    else if (result < 0)
+        log_error("cannot create the snapshot in %s: %s", path, strerror(-result));
+    return result;
+}
+
+/* For a directory that was full or has been deleted. Collectors start again to record switches. */
+static void tend_runtime_directory(struct service *service)
+{
+    struct session *session = &service->session;
+
+    if ((runtime_directory_is_ours(&session->runtime) &&
+         snapshots_are_in(&service->snapshots, session->runtime.fd)) ||
+        move_in(service) < 0)
+        return;
+    log_warn("the files in %s were missing, and are made again", session->runtime.path);
+    if (session->plan.env.replay)
+        monitor_flush(session->monitor);
+    else
+        (void)monitor_reconfigure(session->monitor, &session->settings);
+    web_restart(&service->web);
 }
 
 static int start(struct service *service)
@@ -106,7 +130,8 @@ static int start(struct service *service)
     if (result == 0 && session->runtime.is_temporary)
         log_info("%s is not ours alone to write to (%s); using %s", service->given.path_runtime,
                  strerror(-session->runtime.refusal), session->runtime.path);
-    service->web.directory = session->runtime.fd;
+    for (size_t i = 0; i < COUNT_OF(service->watched); i++)
+        service->watched[i] = (struct pollfd){.fd = i ? -1 : session->signals, .events = POLLIN};
     session->plan.env.service = &service->state;
     if (result == 0)
         result = configure_outputs(service, &session->settings);
@@ -114,22 +139,20 @@ static int start(struct service *service)
         result = create_snapshots(service);
     if (result < 0)
         return result;
-    offer_loans(service);
     result = session_start(session, publish, service);
-    return result < 0 ? result : web_tend(&service->web);
+    return result < 0 ? result : web_tend(&service->web, service->snapshots.files.readable);
 }
 
 static void stop(struct service *service)
 {
     web_close(&service->web);
     /* Without a snapshot we never ran, and the file may be another service's. */
-    if (service->metrics)
+    if (service->snapshots.files.metrics)
         textfile_remove(&service->textfile);
     textfile_close(&service->textfile);
     session_stop(&service->session);
     loans_close(&service->loans, service->session.runtime.path);
-    remove_snapshot(service, service->metrics, METRICS_FILE);
-    remove_snapshot(service, service->private_rows, PRIVATE_FILE);
+    snapshots_remove(&service->snapshots, service->session.runtime.fd);
     session_close(&service->session);
 }
 
@@ -199,21 +222,41 @@ static bool handle_signals(struct service *service)
         if (info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT)
             return false;
         if (info.ssi_signo == SIGHUP)
-            reload(service);
+            service->reload_due_ns = service->reloaded_ns + RELOAD_PAUSE;
+    }
+    if (clock_ns(CLOCK_MONOTONIC) >= service->reload_due_ns) {
+        reload(service);
+        service->reloaded_ns = clock_ns(CLOCK_MONOTONIC);
+        service->reload_due_ns = INT64_MAX;
     }
     return true;
 }
 
+static void wait_for_work(struct service *service, int64_t due_ns)
+{
+    due_ns = LESSER(due_ns, LESSER(service->web.due_ns, service->watchdog_due_ns));
+    due_ns = LESSER(due_ns, service->reload_due_ns);
+    int ready = poll_until(service->watched, COUNT_OF(service->watched), due_ns);
+
+    if (ready > 0 && service->loans.watched)
+        loans_serve(&service->loans, service->session.monitor);
+    /* With no memory or descriptors left, polling itself fails, and this must not spin. */
+    if (ready < 0 && errno != EINTR)
+        (void)poll(NULL, 0, 100);
+}
+
 static void serve(struct service *service)
 {
-    while (handle_signals(service)) {
-        (void)web_tend(&service->web);
-        feed_watchdog(service);
-        int64_t due_ns = textfile_tend(&service->textfile, service->metrics);
+    const struct snapshot_files *files = &service->snapshots.files;
 
-        due_ns = LESSER(due_ns, LESSER(service->web.due_ns, service->watchdog_due_ns));
-        if (poll_until(service->watched, COUNT_OF(service->watched), due_ns) > 0)
-            loans_serve(&service->loans, service->session.monitor);
+    while (handle_signals(service)) {
+        tend_runtime_directory(service);
+        (void)web_tend(&service->web, files->readable);
+        feed_watchdog(service);
+        int64_t textfile_ns = textfile_tend(&service->textfile, files->metrics);
+        int64_t runtime_ns = clock_ns(CLOCK_MONOTONIC) + RUNTIME_CHECK_PERIOD;
+
+        wait_for_work(service, LESSER(textfile_ns, runtime_ns));
     }
 }
 
@@ -222,11 +265,15 @@ int service_main(const struct invocation *invocation, int argc, char **argv)
     /* Static, because a collector that is stuck can outlive this function. */
     static struct service service;
 
+    log_in_background();
+    (void)pthread_mutex_init(&service.snapshots.lock, NULL);
     service.argc = argc;
     service.argv = argv;
     memcpy(&service.given, &invocation->settings, sizeof(service.given));
     service.state.started_ns = clock_ns(CLOCK_REALTIME);
     service.web.pid = &service.state.http_pid;
+    service.web.losses = &service.state.http_losses;
+    service.reload_due_ns = INT64_MAX;
     service.watchdog_ns = notify_watchdog_ns();
     service.watchdog_due_ns = service.watchdog_ns ? 0 : INT64_MAX;
 
@@ -237,5 +284,6 @@ int service_main(const struct invocation *invocation, int argc, char **argv)
         notify("STOPPING=1");
     }
     stop(&service);
+    log_finish();
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

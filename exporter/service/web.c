@@ -1,7 +1,5 @@
 #include "exporter/service/web.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -9,7 +7,6 @@
 
 #include "common/clock.h"
 #include "common/log.h"
-#include "exporter/core/snapshot_file.h"
 
 #define RESTART_PAUSE SECOND
 
@@ -38,41 +35,48 @@ int web_configure(struct web *web, const struct settings *settings)
     return 0;
 }
 
-static int start(struct web *web)
+void web_restart(struct web *web)
 {
-    int snapshot = openat(web->directory, METRICS_FILE, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-
-    if (snapshot < 0)
-        return -errno;
-    pid_t pid = http_process_start(web->setup, snapshot);
-    (void)close(snapshot);
-    if (pid < 0)
-        return pid;
-    *web->pid = pid;
-    return 0;
+    stop(web);
+    web->due_ns = web->setup ? 0 : INT64_MAX;
 }
 
-int web_tend(struct web *web)
+/* One that is stopped answers nobody, and anyone with its user id can stop it. */
+static void notice_loss(struct web *web)
 {
-    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     pid_t pid = *web->pid;
     int status;
 
-    if (pid > 0 && waitpid(pid, &status, WNOHANG) == pid) {
+    if (pid <= 0 || waitpid(pid, &status, WNOHANG | WUNTRACED) != pid)
+        return;
+    if (WIFSTOPPED(status)) {
+        log_warn("the HTTP process was stopped; starting another");
+        stop(web);
+    } else {
         log_warn("the HTTP process ended with %s %d; starting another",
                  WIFSIGNALED(status) ? "signal" : "status",
                  WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-        *web->pid = 0;
-        web->due_ns = web->started_ns + RESTART_PAUSE;
     }
+    *web->pid = 0;
+    ++*web->losses;
+    web->due_ns = web->started_ns + RESTART_PAUSE;
+}
+
+int web_tend(struct web *web, int snapshot)
+{
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+    notice_loss(web);
     if (now_ns < web->due_ns)
         return 0;
-    int result = start(web);
-    if (result < 0)
-        log_error("cannot start the HTTP process: %s", strerror(-result));
+    pid_t pid = http_process_start(web->setup, snapshot);
+    if (pid < 0 && pid != web->error)
+        log_error("cannot start the HTTP process: %s", strerror(-pid));
+    *web->pid = GREATER(pid, 0);
+    web->error = LESSER(pid, 0);
     web->started_ns = now_ns;
-    web->due_ns = result < 0 ? now_ns + 5 * RESTART_PAUSE : INT64_MAX;
-    return result;
+    web->due_ns = pid < 0 ? now_ns + RESTART_PAUSE : INT64_MAX;
+    return web->error;
 }
 
 void web_close(struct web *web)
