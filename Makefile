@@ -20,6 +20,12 @@ endif
 ifndef WITH_TLS
 WITH_TLS := $(call found,gnutls)
 endif
+# libmicrohttpd and libsystemd are loaded by the one process that uses them (common/late.h), if they
+# are the system's shared libraries. LOAD_LATE=0 leaves them to the linker.
+ifndef LOAD_LATE
+LOAD_LATE := $(if $(filter -static -static-pie,$(CC) $(LDFLAGS)),0,$(if \
+	$(filter /%,$(shell $(CC) -print-file-name=libmicrohttpd.so)),1,0))
+endif
 
 if_on = $(if $(filter 1,$(1)),$(2))
 PACKAGES := libmicrohttpd libdrm inih zlib \
@@ -32,12 +38,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 	-Wundef -Wwrite-strings -Wpointer-arith $(call if_on,$(WERROR),-Werror)
 PROJECT_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	-DVERSION='"$(VERSION)"' -DWITH_SYSTEMD=$(WITH_SYSTEMD) -DWITH_NCURSES=$(WITH_NCURSES) \
-	-DWITH_SECCOMP=$(WITH_SECCOMP) -DWITH_TLS=$(WITH_TLS) \
+	-DWITH_SECCOMP=$(WITH_SECCOMP) -DWITH_TLS=$(WITH_TLS) -DLOAD_LATE=$(LOAD_LATE) \
 	$(patsubst -I%,-isystem %,$(filter -I%,$(PACKAGE_CFLAGS)))
-COMPILE = $(CC) -std=c11 -pthread -ffunction-sections -fdata-sections $(WARNINGS) \
-	$(PROJECT_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
+# Unwind tables would be a tenth of the program. Debuggers use those that -g gives.
+SMALL := -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-unwind-tables
+COMPILE = $(CC) -std=c11 -pthread $(SMALL) $(WARNINGS) $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) -pthread -Wl,--gc-sections -Wl,--as-needed $(CFLAGS) $(LDFLAGS)
-LIBS = $(PACKAGE_LIBS) -lm $(LDLIBS)
+LIBS = $(PACKAGE_LIBS) -lm $(call if_on,$(LOAD_LATE),-ldl) $(LDLIBS)
 
 PROGRAM := $(BUILD)/mali-exporter
 SOURCES := $(sort $(wildcard common/*.c collectors/*.c collectors/*/*.c exporter/*/*.c))

@@ -1,6 +1,6 @@
 #include "common/late.h"
 
-#if defined(LOAD_LATE) && LOAD_LATE
+#if LOAD_LATE
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#if defined(LOAD_LATE) && LOAD_LATE
+#if LOAD_LATE
 
 /* Logs why it fails. */
 int late_load(const char *library);

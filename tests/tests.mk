@@ -48,6 +48,9 @@ check: $(PROGRAM) unit
 test test-long:
 	@BUILD=$(BUILD) PYTHON=$(PYTHON) scripts/run-tests $(if $(filter test-long,$@),--long)
 
+$(BUILD)/tests/bench/decode: %: %.o $(BUILD)/tests/support.a $(BUILD)/program.a
+	$(LINK) $^ $$($(PKG_CONFIG) --libs cmocka) $(LIBS) -o $@
+
 bench:
 	@scripts/install-dependencies build test bench
 	@$(PYTEST) -q -o python_files='bench_*.py' $(if $(T),'$(T)',tests/bench) $(PYTEST_ARGS)

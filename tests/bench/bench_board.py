@@ -1,6 +1,6 @@
 """Beside the peers on the virtual board: the real driver, every collector, and the kernel's time too.
 
-Under --icount the guest's clock follows its instructions, so its CPU times do not depend on the host.
+In simulated time, which is QEMU's --icount, the guest's clock follows its instructions.
 """
 
 import re
@@ -39,7 +39,7 @@ MEASURE = r"""
 
 def test_a_minute(board, table):
     files = {"collectd.conf": collectd_configuration("", "/tmp", 9103)}
-    guest = board.run(MEASURE, icount=True, cpu="max", cpus=2, display=True, files=files, timeout=1500,
+    guest = board.run(MEASURE, cpu="max", cpus=2, display=True, files=files, timeout=1500,
                       packages=["prometheus-node-exporter", "collectd-core", "libprotobuf-c1"])
     before, after = ([float(word) for word in guest.text(name).split()] for name in ("before", "after"))
     ours, node, collectd = ((after[i] - before[i]) / 1e6 * 60 / (after[0] - before[0]) for i in (1, 2, 3))
@@ -79,7 +79,7 @@ COUNT_WAKES = r"""
 
 
 def test_wake_ups(board, table):
-    guest = board.run(COUNT_WAKES, icount=True, cpu="max", timeout=1500)
+    guest = board.run(COUNT_WAKES, cpu="max", timeout=1500)
     table(WAKES, "", "wake-ups", "goal", "the PMU's own interrupts")
     for state, goal in (("busy", 3), ("sleeping", 1)):
         # Those in a hard interrupt are timers and the GPU's answers to our own requests, which follow at once.

@@ -5,8 +5,13 @@ does its work, but makes no system call. On a tree of files it makes the calls, 
 or trace events. bench_board.py has both at once.
 """
 
+import contextlib
+import statistics
 import time
 
+import pytest
+
+from harness import Server
 from usage import Scraper, count_series, cpu_ns, own_memory, times_less
 
 MINUTE = "Host: a minute, scraped with gzip every 15 s"
@@ -46,8 +51,9 @@ class BusyTree:
             root.write_all(f"/proc/{pid}", {"stat": f"{pid} ({name}) S{' 0' * 49}\n", "status": f"Tgid:\t{pid}\n"})
             root.mkdir(f"/proc/{pid}/fd")
         (root / "/proc/700/fd/3").symlink_to("/dev/dri/renderD128")
+        root.write("/proc/loadavg", "0.30 0.30 0.30 1/90 700\n")
         root.mkdir("/sys/devices/system")
-        for real in ("/proc/stat", "/proc/cpuinfo", "/proc/loadavg", "/sys/devices/system/cpu"):
+        for real in ("/proc/stat", "/proc/cpuinfo", "/sys/devices/system/cpu"):
             (root / real).symlink_to(real)
         self.advance()
 
@@ -110,8 +116,13 @@ def scrape_cost(port, pid, packed, scrapes=200):
     return series, (scraped - before - background) / scrapes / series
 
 
-def test_a_scrape(board, start_exporter, peers, table):
-    exporter = start_exporter(record_busy_board(board, 5, "10ms"), "--hwcnt.raw=all")
+@pytest.fixture(scope="module")
+def busy_board_at_10ms(board):
+    return record_busy_board(board, 5, "10ms")
+
+
+def test_a_scrape(busy_board_at_10ms, start_exporter, peers, table):
+    exporter = start_exporter(busy_board_at_10ms, "--hwcnt.raw=all")
     exporter.scrape_until(lambda metrics: "mali_gpu_hwcnt_total" in metrics)
     (http_process,) = exporter.children()
     collectd, node = peers.collectd(), peers.node_exporter()
@@ -126,3 +137,47 @@ def test_a_scrape(board, start_exporter, peers, table):
           times_less(plain, collectd_plain, 5))
     table(SCRAPE, "gzip", f"{packed:.0f} ns of {series}", f"node_exporter {node_packed:.0f} ns of {node_series}",
           times_less(packed, node_packed, 20))
+
+
+def test_many_scrapers(busy_board_at_10ms, start_exporter, table):
+    exporter = start_exporter(busy_board_at_10ms)
+    (http_process,) = exporter.children()
+    for count in (1, 50):
+        scrapers = [Scraper(exporter.port) for _ in range(count)]
+        before = cpu_ns(http_process)
+        for _ in range(40):
+            time.sleep(0.025)
+            for scraper in scrapers:
+                scraper.ask()
+            for scraper in scrapers:
+                scraper.answer()
+        table("Host: scrapers at once, with gzip", count, f"{(cpu_ns(http_process) - before) / 40e3 / count:.0f} us each")
+
+
+def test_start(start_exporter, fake_root, table):
+    BusyTree(fake_root)
+    seconds = []
+    for _ in range(9):
+        began = time.monotonic()
+        exporter = start_exporter(fake_root.flag, wait=False)
+        while True:
+            exporter.assert_running()
+            with contextlib.suppress(ConnectionError):
+                assert b"mali_gpu_frequency_hertz{" in Scraper(exporter.port).scrape()
+                break
+            time.sleep(0.0005)
+        seconds.append(time.monotonic() - began)
+        exporter.stop()
+    table("Host: from start to the first metrics", f"{statistics.median(seconds) * 1000:.0f} ms")
+
+
+def test_record_at_a_kilohertz(board, binary, table, tmp_path):
+    command = [binary, "record", record_busy_board(board, 3, "1ms"), "-e", "all", f"--path.runtime={tmp_path / 'run'}"]
+    record = Server([*command, f"--output={tmp_path / 'log.csv'}"], tmp_path / "log")
+    time.sleep(2)
+    before = cpu_ns(record.pid)
+    time.sleep(10)
+    share = (cpu_ns(record.pid) - before) / 10e9
+    assert record.stop() == 0
+    assert len((tmp_path / "log.csv").read_text().splitlines()) > 9000
+    table("record at 1 kHz with all counters", "on the host, from a replay", f"{share:.1%} of a core", "goal 2%")

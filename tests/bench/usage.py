@@ -36,8 +36,14 @@ class Scraper:
         self.connection = http.client.HTTPConnection("127.0.0.1", port, timeout=30)
 
     def scrape(self, packed=True):
+        self.ask(packed)
+        return self.answer()
+
+    def ask(self, packed=True):
         headers = {"Accept": ACCEPT, "Accept-Encoding": "gzip" if packed else "identity"}
         self.connection.request("GET", "/metrics", headers=headers)
+
+    def answer(self):
         response = self.connection.getresponse()
         body = response.read()
         assert response.status == 200

@@ -25,7 +25,7 @@ require overrides-${OVERRIDE_SYNTAX}.inc
 PACKAGECONFIG ??= "ncurses tls ${@bb.utils.filter('DISTRO_FEATURES', 'seccomp systemd', d)}"
 PACKAGECONFIG[ncurses] = "WITH_NCURSES=1,WITH_NCURSES=0,ncurses"
 PACKAGECONFIG[seccomp] = "WITH_SECCOMP=1,WITH_SECCOMP=0,libseccomp"
-PACKAGECONFIG[systemd] = "WITH_SYSTEMD=1,WITH_SYSTEMD=0,systemd"
+PACKAGECONFIG[systemd] = "WITH_SYSTEMD=1,WITH_SYSTEMD=0,systemd,libsystemd"
 PACKAGECONFIG[tls] = "WITH_TLS=1,WITH_TLS=0,gnutls"
 
 # An empty directory leaves its files out. The useradd class does the work of sysusers.d.
