@@ -68,7 +68,8 @@ def test_rows_of_a_replay_hold_what_was_counted_in_them(run):
     # demo/load starts with ten jobs of 18 ms a second.
     assert row["gpu0.jobs.fragment"] == row["gpu0.hwcnt.frontend.JS0_JOBS"] == 10
     assert row["gpu0.active_cycles"] == pytest.approx(0.18 * row["gpu0.frequency_hertz"], rel=0.1)
-    assert row["gpu0.hwcnt.frontend.MESSAGES_SENT"] == pytest.approx(1_000_400 * row["gpu0.hwcnt_observed_seconds"], 0.02)
+    steady_rate = row["gpu0.hwcnt.frontend.MESSAGES_SENT"] / row["gpu0.hwcnt_observed_seconds"]
+    assert steady_rate == pytest.approx(1_000_400, rel=0.02)
 
 
 @pytest.mark.parametrize("name", ["mali_gpu_frequency_hertz", "GPU_Frequency_Hertz", "frequency_hertz"])
