@@ -113,7 +113,7 @@ static int write_to_pipe(int fd, const char *text, size_t length)
 
         if (!last)
             last = memchr(text, '\n', (size_t)(end - text));
-        error = write_all(fd, text, (size_t)(last + 1 - text), &written);
+        error = write_all(fd, text, (size_t)((last ? last + 1 : end) - text), &written);
     }
     return error;
 }

@@ -87,7 +87,7 @@ def traced(request, board):
         gpu=gpu,
         kernel=kernel,
         display=True,
-        warp=True,
+        simulated_time=True,
         files={"work": WORK},
     )
     guest.is_lima = gpu == "mali400"
