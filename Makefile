@@ -78,6 +78,7 @@ clean:
 
 -include exporter/config/docs.mk
 -include exporter/http/docs.mk
+-include deploy/dashboards.mk
 -include tests/tests.mk
 -include tests/fuzz/fuzz.mk
 -include packaging/packaging.mk

@@ -15,6 +15,9 @@ from harness.rules import ALERTS, PROMETHEUS, RECORDING, labels, rules
 
 HOUR, WEEK = 3600, 7 * 24 * 3600
 RECORDED = [rule["record"] for rule in rules(RECORDING)]
+CAPTURES = {gpu: f"demo/{gpu}.capture" for gpu in ("t860", "g57", "mali400")}
+# Three idle seconds of `tests/board/run --gpu g52 --cpu max --icount`, whose CPU counts instructions.
+CAPTURES["g52"] = "tests/captures/instructions.capture"
 # No application of the captures runs under systemd.
 OPTIONAL_LABELS = {"service"}
 
@@ -69,9 +72,7 @@ def servers(tmp_path_factory, start_module_exporter, unpack):
     folder = tmp_path_factory.mktemp("fleet")
     root = FakeRoot(folder / "root")
     lay_out_sensors(root)
-    address = {
-        gpu: start_module_exporter(f"--replay={ROOT}/demo/{gpu}.capture").address for gpu in ("t860", "g57", "mali400")
-    }
+    address = {name: start_module_exporter(f"--replay={ROOT / file}").address for name, file in CAPTURES.items()}
     sensors = start_module_exporter(root.flag, "--sensors.gpu-rail=gpu").address
     boards = [(address[gpu], {"instance": gpu, "site": "north", "release": "2"}) for gpu in address]
     boards += [(address["t860"], {"instance": "t860-old", "site": "south", "release": "1"})]
@@ -178,12 +179,12 @@ def test_the_fleet_is_filtered_and_grouped_by_any_label(prometheus):
         found = prometheus.query(Dashboard("fleet", by=by, **filters).query("Each $by", "GPUs"))
         return {series.get(by): count for series, count in found}
 
-    settles_at({"north": 3, "south": 2}, lambda: gpus("site"))
-    settles_at({"1": 1, "2": 4}, lambda: gpus("release"))
-    settles_at({"panfrost": 2, "lima": 1}, lambda: gpus("driver", value="north"))
+    settles_at({"north": 4, "south": 2}, lambda: gpus("site"))
+    settles_at({"1": 1, "2": 5}, lambda: gpus("release"))
+    settles_at({"panfrost": 3, "lima": 1}, lambda: gpus("driver", value="north"))
     settles_at({"south": 1}, lambda: gpus("site", model="Mali-T860", release="1"))
     settles_at({"jobs": 1}, lambda: gpus("source", label="instance", value="g57"))
-    settles_at({"true": 4, None: 1}, lambda: gpus("replay"))
+    settles_at({"true": 5, None: 1}, lambda: gpus("replay"))
 
 
 def test_every_recording_rule_has_data_and_keeps_the_site(prometheus):
@@ -207,5 +208,5 @@ def test_every_rule_evaluates_and_only_the_planted_faults_raise_alerts(prometheu
     def raised():
         return {(one["labels"]["alertname"], one["labels"]["instance"]) for one in prometheus.api("alerts")["alerts"]}
 
-    replays = {("MaliReplay", name) for name in ("t860", "t860-old", "g57", "mali400")}
+    replays = {("MaliReplay", name) for name in (*CAPTURES, "t860-old")}
     settles_at(replays | {("MaliCollectorFailing", "sensors")}, raised)

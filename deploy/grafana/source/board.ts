@@ -201,6 +201,13 @@ const cpu = [
     unit: units.Hertz,
     queries: { "CPU {{cpu}}": rate("mali_cpu_cycles_total") },
   }),
+  graph({
+    title: "Instructions a cycle",
+    read: "Compare a core only with its own kind. A fall while GPU bandwidth rises suggests that both wait for memory.",
+    empty: "The CPU's instructions are not counted (pmu, event_not_counted)",
+    unit: units.Short,
+    queries: { "CPU {{cpu}}": `${rate("mali_cpu_instructions_total")} / (${rate("mali_cpu_cycles_total")} > 0)` },
+  }),
 ];
 
 export const board = page({
