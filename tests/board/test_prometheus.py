@@ -8,7 +8,8 @@ from harness import wait_until
 
 BUS_BYTES = 16
 WRITE_BEATS, READ_BEATS = 30, 31
-WINDOW = 15
+# Scrapes and samples both come each second, so a rate can be out by a whole sample at either end.
+WINDOW = 30
 
 
 def model_bytes_per_second(counter_index):
@@ -26,7 +27,7 @@ def test_prometheus_sees_the_load_and_the_bandwidth(board, start_prometheus):
         kill $!
         stop_exporter
     """
-    with board.start(script, forward=9100) as guest:
+    with board.start(script, forward=9100, paced=True) as guest:
         guest.wait_for("ready")
         prometheus = start_prometheus(guest.address)
         wait_until(lambda: prometheus.query("mali_gpu_hwcnt_observed_seconds_total > 0"), "the counters", 60)
