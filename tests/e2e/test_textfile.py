@@ -1,12 +1,13 @@
 """Textfile mode, through the real node_exporter."""
 
 import os
+import re
 import subprocess
 import time
 
 import pytest
 
-from harness import Metrics, Server, free_port, wait_until
+from harness import ROOT, Metrics, Server, free_port, wait_until
 
 REPLAY = "--replay=demo/t860.capture"
 STAMP = "mali_exporter_sample_timestamp_seconds"
@@ -34,28 +35,47 @@ def start_writer(binary, folder, tmp_path):
         process.wait()
 
 
-def test_node_exporter_serves_it_until_we_stop(start_writer, folder, tmp_path, unpack):
-    writer = start_writer(REPLAY, "--textfile.interval=1s")
+@pytest.fixture
+def node(folder, tmp_path, unpack):
     program = unpack("bookworm", "prometheus-node-exporter") / "usr/bin/prometheus-node-exporter"
     port = free_port()
-    flags = ["--collector.disable-defaults", "--collector.textfile", f"--collector.textfile.directory={folder}"]
-    node = Server([program, f"--web.listen-address=127.0.0.1:{port}", *flags], tmp_path / "node.log", port)
+    flags = ["--collector.disable-defaults", "--collector.time", "--collector.textfile"]
+    flags += [f"--collector.textfile.directory={folder}", f"--web.listen-address=127.0.0.1:{port}"]
+    server = Server([program, *flags], tmp_path / "node.log", port)
     try:
-        wait_until(lambda: "Listening on" in node.log, "node_exporter")
-        wait_until(lambda: "mali_gpu_busy_ratio{" in node.get("/metrics").text, "the busy ratio")
-        metrics = Metrics(node.get("/metrics").text)
-        assert metrics.value("node_textfile_scrape_error") == 0
-        assert metrics.value(STAMP) == pytest.approx(time.time(), abs=20)
-        assert "level=error" not in node.log
-        assert (folder / "mali-exporter.prom").stat().st_mode & 0o777 == 0o644
-        assert "mali_gpus" in metrics and "process_threads" not in (folder / "mali-exporter.prom").read_text()
-
-        writer.terminate()
-        assert writer.wait(30) == 0
-        assert list(folder.iterdir()) == []
-        assert "mali_" not in node.get("/metrics").text
+        server.wait_ready("/metrics")
+        yield server
     finally:
-        node.stop()
+        server.stop()
+
+
+def test_node_exporter_serves_it_until_we_stop(start_writer, folder, node):
+    writer = start_writer(REPLAY, "--textfile.interval=1s")
+    wait_until(lambda: "mali_gpu_busy_ratio{" in node.get("/metrics").text, "the busy ratio")
+    metrics = Metrics(node.get("/metrics").text)
+    assert metrics.value("node_textfile_scrape_error") == 0
+    assert metrics.value(STAMP) == pytest.approx(time.time(), abs=20)
+    assert "level=error" not in node.log
+    assert (folder / "mali-exporter.prom").stat().st_mode & 0o777 == 0o644
+    assert "mali_gpus" in metrics and "process_threads" not in (folder / "mali-exporter.prom").read_text()
+
+    writer.terminate()
+    assert writer.wait(30) == 0
+    assert list(folder.iterdir()) == []
+    assert "mali_" not in node.get("/metrics").text
+
+
+@pytest.mark.long
+def test_the_documented_query_finds_the_file_of_a_killed_exporter(start_writer, node, start_prometheus):
+    (query,) = re.findall(f"^    (node_time_seconds .*{STAMP}.*)", (ROOT / "docs/fleet.md").read_text(), re.M)
+    writer = start_writer(REPLAY)
+    prometheus = start_prometheus(node.address)
+    assert prometheus.value("mali_gpus") == 1
+    assert prometheus.query(query) == []
+
+    writer.kill()
+    assert prometheus.value(query, timeout=120) > 60
+    assert prometheus.value("mali_gpus") == prometheus.value("up") == 1
 
 
 def test_it_opens_no_port(start_writer, fake_root):
