@@ -87,7 +87,6 @@ def traced(request, board):
         gpu=gpu,
         kernel=kernel,
         display=True,
-        simulated_time=True,
         files={"work": WORK},
     )
     guest.is_lima = gpu == "mali400"
