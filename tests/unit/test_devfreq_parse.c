@@ -221,8 +221,8 @@ static void samples_of_real_boards(void **state)
     (void)state;
     if (!read_sample("expected.json", index, sizeof(index)) && !getenv("KERNEL_SAMPLES"))
         skip();
-    for (char *entry = strstr(index, key), *next; entry; entry = next) {
-        char *rest = entry + strlen(key);
+    for (char *entry = strstr(index, key), *next, *rest; entry; entry = next) {
+        rest = entry + strlen(key);
 
         next = strstr(rest, key);
         if (next)
