@@ -1,9 +1,9 @@
 #include "collectors/kbase/device.h"
 
 #include <errno.h>
+#include <linux/ioctl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <linux/ioctl.h>
 
 #include "common/bytes.h"
 #include "common/text.h"
