@@ -56,7 +56,7 @@ bench:
 	@$(PYTEST) -q -o python_files='bench_*.py' $(if $(T),'$(T)',tests/bench) $(PYTEST_ARGS)
 
 soak:
-	@$(PYTEST) tests/board/test_soak.py -m long -rP
+	@$(PYTEST) tests/e2e/test_soak.py -m long -rP
 
 lint: export TIDY_FLAGS = -std=c11 $(filter-out -Werror,$(WARNINGS)) $(PROJECT_CPPFLAGS)
 lint: $(GENERATED)

@@ -6,7 +6,8 @@ FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SOURCES := $(sort $(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_NAMES := $(or $(T),$(FUZZ_SOURCES:tests/fuzz/fuzz_%.c=%))
 FUZZ_PROGRAMS := $(FUZZ_SOURCES:%.c=$(BUILD)/%)
-FUZZ_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(FUZZ_SOURCES),$(wildcard tests/fuzz/*.c)))
+FUZZ_SUPPORT := $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/tests/fuzz/replaying.o
+SEED_MAKER := tests/fuzz/make_seeds
 
 .PHONY: fuzz-programs fuzz fuzz-check
 
@@ -16,11 +17,14 @@ $(BUILD)/tests/fuzz/support.a: $(FUZZ_SUPPORT) $(BUILD)/tests/unit/support/invar
 $(FUZZ_PROGRAMS): %: %.o $(BUILD)/tests/fuzz/support.a $(BUILD)/program.a
 	$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
+$(BUILD)/$(SEED_MAKER): %: %.o $(BUILD)/tests/support.a $(BUILD)/program.a
+	$(LINK) $^ $$($(PKG_CONFIG) --libs cmocka) $(LIBS) -o $@
+
 fuzz-programs:
-	@scripts/install-dependencies build fuzz
+	@scripts/install-dependencies build test fuzz
 	@$(MAKE) -s BUILD=$(FUZZ_BUILD) CC=$(FUZZ_CC) \
 		CFLAGS='$(call sanitizer_flags,$(FUZZ_SANITIZE))' \
-		$(FUZZ_NAMES:%=$(FUZZ_BUILD)/tests/fuzz/fuzz_%)
+		$(FUZZ_BUILD)/$(SEED_MAKER) $(FUZZ_NAMES:%=$(FUZZ_BUILD)/tests/fuzz/fuzz_%)
 
 fuzz: fuzz-programs
 	@tests/fuzz/run $(FUZZ_BUILD) $(or $(SECONDS),600) $(FUZZ_NAMES)
@@ -28,4 +32,4 @@ fuzz: fuzz-programs
 fuzz-check: fuzz-programs
 	@tests/fuzz/run $(FUZZ_BUILD) seeded $(FUZZ_NAMES)
 
--include $(FUZZ_PROGRAMS:=.d) $(FUZZ_SUPPORT:.o=.d)
+-include $(FUZZ_PROGRAMS:=.d) $(FUZZ_SUPPORT:.o=.d) $(BUILD)/$(SEED_MAKER).d

@@ -23,6 +23,7 @@
 #include "collectors/system/proc_stat.h"
 #include "collectors/system/release.h"
 #include "collectors/trace/records.h"
+#include "collectors/utgard/parse.h"
 #include "common/log.h"
 #include "common/text.h"
 #include "tests/fuzz/fuzz.h"
@@ -256,6 +257,18 @@ static void try_kbase_lists(const struct input *input)
                 at->offset + offer.types[at->type].words * sizeof(uint64_t) <= sample.to);
 }
 
+static void try_utgard(const struct input *input)
+{
+    static struct utgard_memory memory;
+    struct utgard_state state;
+
+    if (utgard_parse_memory(input->text, &memory) == 0)
+        REQUIRE(memory.count <= UTGARD_MAX_SESSIONS);
+    (void)utgard_parse_state(input->text, &state);
+    scrub_copy(utgard_scrub_memory, NULL, input->bytes, input->size);
+    scrub_copy(utgard_scrub_state, NULL, input->bytes, input->size);
+}
+
 static void check_fields(const struct trace_format *format, struct trace_data data)
 {
     for (unsigned i = 0; i < format->field_count; i++) {
@@ -311,6 +324,7 @@ static const struct parser {
     {"kbase\n", try_kbase_texts},
     {"kbase-properties\n", try_kbase_properties},
     {"kbase-lists\n", try_kbase_lists},
+    {"utgard\n", try_utgard},
     {"tracepoint\n", try_tracepoint},
     {"label\n", try_label},
 };
