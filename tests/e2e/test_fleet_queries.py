@@ -37,7 +37,9 @@ def lay_out_sensors(root):
 
 def configure(folder, targets):
     """The configuration of deploy/, only faster, and these targets in a file of its discovery."""
-    shutil.copytree(PROMETHEUS, folder)
+    # Not the boards that someone may have listed there.
+    shutil.copytree(PROMETHEUS, folder, ignore=shutil.ignore_patterns("targets"))
+    (folder / "targets").mkdir()
     config = yaml.safe_load((folder / "prometheus.yml").read_text())
     config["global"] |= {"scrape_interval": "1s", "evaluation_interval": "1s"}
     (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
