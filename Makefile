@@ -3,7 +3,7 @@
 BUILD ?= build
 PKG_CONFIG ?= pkg-config
 AWK ?= awk
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(OPTIMIZE) -g
 VERSION := $(shell cat VERSION)
 
 # Optional libraries are used when found. WITH_SYSTEMD=0 leaves one out and =1 insists on it.
@@ -60,6 +60,15 @@ all: $(PROGRAM)
 
 $(PROGRAM): $(BUILD)/exporter/main.o $(OBJECTS)
 	$(LINK) $^ $(LIBS) -o $@
+
+# Most code runs once a second from a cold cache, where small is fast. These run for each series,
+# counter or trace event.
+OPTIMIZE := -Os
+HOT := common/number exporter/http/exposition exporter/commands/record collectors/jobs/tracker \
+	$(addprefix exporter/core/,layout report snapshot_file store window) \
+	$(addprefix collectors/hwcnt/,decoder kbase_lists kbase_prfcnt program signals sums) \
+	$(addprefix collectors/trace/,records ring trace) collectors/kernel/kernel tests/bench/decode
+$(HOT:%=$(BUILD)/%.o): private OPTIMIZE := -O2
 
 $(BUILD)/%.o: %.c $(BUILD)/flags | $(GENERATED)
 	@mkdir -p $(@D)

@@ -37,6 +37,11 @@ void report_ratio(struct report *report, enum metric metric, const char *const *
 /* The same for a part of a whole, which is never shown as more than 1. */
 void report_share(struct report *report, enum metric metric, const char *const *labels, double part,
                   double whole);
+/*
+ * While this is on, the collector promises that a labels array at the same address as last time has
+ * the same values. It spares comparing them, which matters with hundreds of series at 1 kHz.
+ */
+void report_labels_are_constant(struct report *report, bool constant);
 /* While this is on, what is reported is counted but not served. */
 void report_withhold(struct report *report, bool withhold);
 

@@ -1,19 +1,20 @@
 /* Little-endian numbers at any alignment. */
 #pragma once
 
+#include <endian.h>
 #include <stdint.h>
+#include <string.h>
 
 static inline uint64_t get_le(const uint8_t *bytes, unsigned size)
 {
     uint64_t value = 0;
 
-    while (size-- > 0)
-        value = value << 8 | bytes[size];
-    return value;
+    memcpy(&value, bytes, size);
+    return le64toh(value);
 }
 
 static inline void put_le(uint8_t *bytes, unsigned size, uint64_t value)
 {
-    for (unsigned i = 0; i < size; i++)
-        bytes[i] = (uint8_t)(value >> 8 * i);
+    value = htole64(value);
+    memcpy(bytes, &value, size);
 }

@@ -61,6 +61,10 @@ size_t number_format(char out[NUMBER_SIZE], double value)
 
     uint64_t whole = (uint64_t)(int64_t)magnitude;
     unsigned digits = count_digits(whole);
+
+    if (value == (double)(int64_t)whole)
+        return (size_t)(put_digits(out, whole, digits) - out);
+
     unsigned decimals = digits < SIGNIFICANT_DIGITS ? SIGNIFICANT_DIGITS - digits : 0;
 
     if (decimals > MOST_DECIMALS)

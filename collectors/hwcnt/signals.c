@@ -208,8 +208,10 @@ static void report_series(const struct series *series, double value, double divi
 
 void hwcnt_signals_report(const struct hwcnt_signals *signals, struct report *report)
 {
+    report_labels_are_constant(report, true);
     for (const struct series *s = signals->series; s < signals->series + signals->count; s++)
         report_series(s, count_at(signals, s->slot), count_at(signals, s->divisor_slot), report);
+    report_labels_are_constant(report, false);
 }
 
 void hwcnt_signals_report_nothing(const struct hwcnt_signals *signals, double asleep_seconds,

@@ -129,9 +129,11 @@ static ssize_t give_ioctl(struct capture_answer answer, const struct ioctl_reque
         memcpy(request->argument, argument, LESSER(argument_size, request->argument_size));
     if (request->buffer) {
         size_t size = LESSER(answer.size - 4 - argument_size, request->buffer_size);
+        size_t used = request->answer_size ? request->answer_size : request->buffer_size;
 
         memcpy(request->buffer, argument + argument_size, size);
-        memset((uint8_t *)request->buffer + size, 0, request->buffer_size - size);
+        used = LESSER(used, request->buffer_size);
+        memset((uint8_t *)request->buffer + size, 0, used - LESSER(size, used));
     }
     return answer.result;
 }

@@ -48,7 +48,8 @@ void report_begin(struct report *report, bool published)
         problems[i].seen = problems[i].is_new = false;
     report->published = published;
     report->reported = report->instances.count = report->usages.count = 0;
-    report->unchanged = report->withholding = report->out_of_memory = false;
+    report->unchanged = report->labels_are_constant = report->withholding = report->out_of_memory =
+        false;
     report->has_gpus = report->has_clients = report->has_clock = report->has_observed = false;
     report->within_ns = report->after_ns = 0;
     report->span_count = 0;
@@ -83,18 +84,22 @@ static bool same_labels(const struct report *report, const struct entry *entry,
 static struct entry *next_entry(struct report *report, enum metric metric,
                                 const char *const *labels)
 {
+    const void *constant = report->labels_are_constant ? labels : NULL;
+
     if (report->reported < report->entries.count) {
         struct entry *entry = (struct entry *)report->entries.items + report->reported;
 
         if (entry->metric == metric && entry->gpu == report->gpu &&
-            same_labels(report, entry, labels))
+            ((constant && entry->constant_labels == constant) ||
+             same_labels(report, entry, labels)))
             return entry;
         report->entries.count = report->reported;
         report->labels.count = entry->labels;
     }
     struct entry fresh = {.metric = (uint16_t)metric,
                           .gpu = (uint8_t)report->gpu,
-                          .labels = (uint32_t)report->labels.count};
+                          .labels = (uint32_t)report->labels.count,
+                          .constant_labels = constant};
     bool stored = true;
 
     for (; stored && labels && *labels; labels++)
@@ -250,6 +255,11 @@ bool report_is_partial(const struct report *report)
             return true;
     return report->is_baseline ||
            (report->has_observed && report->observed_to_ns <= report->observed_from_ns);
+}
+
+void report_labels_are_constant(struct report *report, bool constant)
+{
+    report->labels_are_constant = constant;
 }
 
 void report_withhold(struct report *report, bool withhold)

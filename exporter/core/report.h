@@ -25,6 +25,7 @@ struct entry {
     uint8_t withheld : 1;
     uint8_t gpu;
     uint32_t labels; /* an offset into the report's labels, as the collector gave them */
+    const void *constant_labels; /* the collector's array, if it promised not to change it */
     double value, denominator;
     struct series *series; /* the store's note of where this went last time */
 };
@@ -49,7 +50,7 @@ struct instance {
 struct report {
     bool is_baseline; /* the first sample after open */
     unsigned gpu;
-    bool published, withholding;
+    bool published, withholding, labels_are_constant;
 
     /* Entries past `reported` are last sample's, kept so that the same again needs no look-up. */
     struct pile entries, labels;
