@@ -85,11 +85,16 @@ def victoria_storage(server, _):
 
 
 def dashboard_series(server):
-    """The last minutes of every series that the Fleet dashboard reads."""
+    """The last minutes of every series that the Fleet dashboard reads now."""
     queries = " ".join(target["expr"] for panel in Dashboard("fleet").panels for target in panel["targets"])
     names = set(server.api("label/__name__/values")) & set(re.findall(r"[\w:]+", queries))
-    found = [series for name in names for series in server.api("query", query=f"{name}[2m]")["result"]]
-    return [(series["metric"], [float(value) for _, value in series["values"]]) for series in found]
+    live = {frozenset(labels.items()) for name in names for labels, _ in server.query(name)}
+    found = [series for name in names for series in server.api("query", query=f"{name}[5m]")["result"]]
+    return [
+        (series["metric"], [float(value) for _, value in series["values"]])
+        for series in found
+        if frozenset(series["metric"].items()) in live
+    ]
 
 
 def plant_history(server, history, seconds):
