@@ -109,10 +109,22 @@ def test_program_has_its_symbols_and_the_flags_but_no_build_path(source, tmp_pat
     assert [name for name, path in files.items() if bytes(source.parent) in path.read_bytes()] == []
     program = files["/usr/bin/mali-exporter"]
     elf = subprocess.check_output(["readelf", "-W", "--sections", "--dynamic", "--dyn-syms", program], text=True)
-    for wanted in (".symtab", ".debug_info", "GNU_HASH", "BIND_NOW", "__stack_chk_fail", "libsystemd", "libncursesw"):
+    for wanted in (".symtab", ".debug_info", "GNU_HASH", "BIND_NOW", "__stack_chk_fail"):
         assert wanted in elf
     assert not re.search("RPATH|RUNPATH|TEXTREL", elf)
     assert (ROOT / "VERSION").read_text().strip() in subprocess.check_output([program, "--version"], text=True)
+
+
+def test_libraries_that_the_linker_does_not_name_are_dependencies(source):
+    program = source / "build/mali-exporter"
+    named = set(re.findall(r"(lib\w+)\.so\.\d", program.read_bytes().decode("latin-1")))
+    linked = set(re.findall(r"\[(lib\w+)\.so", subprocess.check_output(["readelf", "-d", program], text=True)))
+    recipe = recipe_for("systemd seccomp")
+    declared = recipe["RDEPENDS:${PN}"].split()
+    for feature in recipe["PACKAGECONFIG"].split():
+        declared += recipe[f"PACKAGECONFIG[{feature}]"].split(",")[3:]
+    assert {"libmicrohttpd", "libsystemd", "libncursesw"} <= named
+    assert named - linked == set(declared)
 
 
 def test_kernel_fragment_has_what_doctor_asks_for():

@@ -13,6 +13,7 @@
 #include "common/number.h"
 #include "exporter/http/accept.h"
 #include "exporter/http/exposition.h"
+#include "exporter/http/mhd.h"
 #include "exporter/http/renderings.h"
 
 struct fixture {
@@ -273,5 +274,7 @@ int main(void)
         cmocka_unit_test(gzip_is_sent_only_if_wanted),
     };
 
+    if (late_load(MICROHTTPD) < 0)
+        return 1;
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
