@@ -13,7 +13,7 @@ WAKES = "Board: distinct timer expiries a second"
 
 MEASURE = r"""
     cpu() { for pid; do cat /proc/$pid/task/*/schedstat; done | awk '{ sum += $1 } END { printf "%.0f\n", sum }'; }
-    memory() { for pid; do cat /proc/$pid/smaps_rollup; done | awk '/^Pss_(Anon|Shmem)/ { sum += $2 } END { print sum }'; }
+    memory() { for pid; do cat /proc/$pid/smaps_rollup; done | awk '/^Pss_(An|Sh)/ { sum += $2 } END { print sum }'; }
     scrape_all() {
         sleep 15
         for port in 9100 9101 9103; do curl -sS --compressed -o /tmp/$port 127.0.0.1:$port/metrics; done
@@ -83,7 +83,7 @@ def test_wake_ups(board, table):
     table(WAKES, "", "wake-ups", "goal", "the PMU's own interrupts")
     for state, goal in (("busy", 3), ("sleeping", 1)):
         # Those in a hard interrupt are timers and the GPU's answers to our own requests, which follow at once.
-        times = [float(time) for time in re.findall(r"\] \S*[hH]\S* +([\d.]+): sched_waking", guest.text(f"{state}.trace"))]
+        times = list(map(float, re.findall(r"\] \S*[hH]\S* +([\d.]+): sched_waking", guest.text(f"{state}.trace"))))
         distinct = sum(later - earlier > 0.02 for earlier, later in zip([0.0, *times], times))
         first, last = (sum(map(int, line.split()[1:3])) for line in guest.text(f"{state}.interrupts").splitlines())
         assert distinct > 0

@@ -35,7 +35,7 @@ def test_instructions_for_an_rk3588(decode, table, tmp_path):
     samples = int(output("valgrind", "--tool=callgrind", f"--callgrind-out-file={profile}", *toggles, decode, "rk3588"))
     listing = output("callgrind_annotate", "--inclusive=yes", "--threshold=100", profile)
     instructions = int(re.search(r"([\d,]+) .*:fetch_and_decode", listing)[1].replace(",", ""))
-    table("Fetching an RK3588's sample from kbase and decoding it", f"{instructions // samples} instructions", "goal 7500")
+    table("Fetching and decoding an RK3588's sample", f"{instructions // samples} instructions", "goal 7500")
 
 
 def test_size(binary, board, table, tmp_path):

@@ -42,7 +42,8 @@ def test_jobs(board, table):
         jobs = last.total("mali_gpu_jobs_total") - first.total("mali_gpu_jobs_total")
         rate = jobs / (last.value(stamp := "mali_exporter_sample_timestamp_seconds") - first.value(stamp))
         assert not last.select("mali_exporter_collector_problem", reason="lost_records")
-        table(GROWTH, f"{rate:.0f} jobs a second", f"{cost(guest, name):.0f} us", f"{cost(guest, name) / rate:.1f} us a job")
+        spent = cost(guest, name)
+        table(GROWTH, f"{rate:.0f} jobs a second", f"{spent:.0f} us", f"{spent / rate:.1f} us a job")
 
 
 def test_clients_and_other_processes(board, table):
@@ -111,4 +112,5 @@ def test_record_at_a_kilohertz(board, table):
         wc -l </tmp/log.csv >rows
     """, gpu="g57", timeout=900)
     assert int(guest.text("rows")) > 4000
-    table("record at 1 kHz with all counters", "on the board, with the driver's time", f"{cost(guest, 'record') / 1e4:.1f}% of a core")
+    share = cost(guest, "record") / 1e6
+    table("record at 1 kHz with all counters", "on the board, with the driver's time", f"{share:.1%} of a core")

@@ -39,7 +39,8 @@ class BusyTree:
         self.started = time.monotonic()
         root.link("/sys/class/devfreq/ff9a0000.gpu", self.devfreq)
         root.link(f"{self.devfreq}/device", self.gpu)
-        root.write_all(self.gpu, {"profiling": 0, "power/runtime_status": "active\n", "power/runtime_suspended_time": 0})
+        root.write(f"{self.gpu}/profiling", 0)
+        root.write_all(f"{self.gpu}/power", {"runtime_status": "active\n", "runtime_suspended_time": 0})
         root.write_all(self.devfreq, {name: 800_000_000 for name in ("cur_freq", "target_freq", "max_freq")})
         root.write_all(self.devfreq, {"min_freq": 200_000_000, "governor": "simple_ondemand\n"})
         root.write(f"{self.devfreq}/available_frequencies", " ".join(f"{mhz}000000" for mhz in CLOCKS) + "\n")
@@ -151,7 +152,8 @@ def test_many_scrapers(busy_board_at_10ms, start_exporter, table):
                 scraper.ask()
             for scraper in scrapers:
                 scraper.answer()
-        table("Host: scrapers at once, with gzip", count, f"{(cpu_ns(http_process) - before) / 40e3 / count:.0f} us each")
+        each = (cpu_ns(http_process) - before) / 40 / count
+        table("Host: scrapers at once, with gzip", count, f"{each / 1000:.0f} us each")
 
 
 def test_start(start_exporter, fake_root, table):
