@@ -46,7 +46,7 @@ def test_static_program(board, arch, gpu):
         rm -r /lib/terminfo
         mount -t devpts devpts /dev/pts 2>/dev/null || {{ mkdir /dev/pts; mount -t devpts devpts /dev/pts; }}
         (sleep 6; echo q) | TERM=xterm-256color LANG=C.UTF-8 script -qec 'mali-exporter top' /dev/null >screen
-    """, arch=arch, gpu=gpu, files={"static": static}, packages=["bsdutils"], timeout=900, real_time=True)
+    """, arch=arch, gpu=gpu, files={"static": static}, packages=["bsdutils"], timeout=900)
     assert set(guest.metrics("static").names) >= set(guest.metrics("reference").names)
     assert "INJECTED" in guest.text("calls")
     model = guest.metrics("static").labels("mali_gpu_info")["model"]
