@@ -33,7 +33,8 @@ struct service {
     struct pollfd watched[1 + LOAN_DESCRIPTORS]; /* signals, then the loans */
     int64_t watchdog_ns, watchdog_due_ns;
     int64_t reload_due_ns, reloaded_ns;
-    _Atomic uint32_t fresh_until_seconds; /* when the latest snapshot goes stale */
+    _Atomic int64_t tick_ns,
+        fresh_until_ns; /* when the latest snapshot was taken, and goes stale */
 };
 
 static void publish(void *context, const struct snapshot *metrics,
@@ -42,7 +43,9 @@ static void publish(void *context, const struct snapshot *metrics,
     struct service *service = context;
 
     snapshots_write(&service->snapshots, metrics, private_rows);
-    service->fresh_until_seconds = (uint32_t)(snapshot_fresh_until(metrics) / SECOND);
+    service->fresh_until_ns = snapshot_fresh_until(metrics);
+    if (!metrics->header.flushed || !service->tick_ns)
+        service->tick_ns = metrics->header.sampled_ns;
 }
 
 /* Checks both outputs before it changes either. */
@@ -201,6 +204,17 @@ static void reload(struct service *service)
         log_info("reloaded");
 }
 
+/* Just before the last tick within this time, so that the timer's slack joins the two wake-ups. */
+static int64_t on_a_tick_within(const struct service *service, int64_t period_ns)
+{
+    int64_t due_ns = clock_ns(CLOCK_MONOTONIC) + period_ns;
+    int64_t interval_ns = service->session.settings.sampling_interval;
+
+    if (period_ns < 2 * interval_ns || service->session.plan.env.replay)
+        return due_ns;
+    return due_ns - (due_ns - service->tick_ns) % interval_ns - 500 * MICROSECOND;
+}
+
 /* Only while snapshots keep coming, so that systemd restarts a service that has hung. */
 static void feed_watchdog(struct service *service)
 {
@@ -208,9 +222,9 @@ static void feed_watchdog(struct service *service)
 
     if (now_ns < service->watchdog_due_ns)
         return;
-    if (now_ns / SECOND <= service->fresh_until_seconds)
+    if (now_ns <= service->fresh_until_ns)
         notify("WATCHDOG=1");
-    service->watchdog_due_ns = now_ns + service->watchdog_ns / 3;
+    service->watchdog_due_ns = on_a_tick_within(service, service->watchdog_ns / 3);
 }
 
 /* Returns false when it is time to stop. */
@@ -254,7 +268,7 @@ static void serve(struct service *service)
         (void)web_tend(&service->web, files->readable);
         feed_watchdog(service);
         int64_t textfile_ns = textfile_tend(&service->textfile, files->metrics);
-        int64_t runtime_ns = clock_ns(CLOCK_MONOTONIC) + RUNTIME_CHECK_PERIOD;
+        int64_t runtime_ns = on_a_tick_within(service, RUNTIME_CHECK_PERIOD);
 
         wait_for_work(service, LESSER(textfile_ns, runtime_ns));
     }

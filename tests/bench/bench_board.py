@@ -20,9 +20,10 @@ MEASURE = r"""
     }
     gpu-load -d 30 -p 16.667 -m 8192 -t 600 >/dev/null &
     page-flip -m flip -r 60 -t 600 >/dev/null &
-    prometheus-node-exporter --web.listen-address=127.0.0.1:9101 2>/tmp/node.log &
+    prometheus-node-exporter --web.listen-address=127.0.0.1:9101 2>node.log &
     node=$!
-    collectd -f -C collectd.conf >/tmp/collectd.log 2>&1 &
+    ip address add 127.0.0.2/8 dev lo # collectd binds nothing on a host with only 127.0.0.1
+    collectd -f -C /share/collectd.conf >collectd.log 2>&1 &
     collectd=$!
     start_exporter
     ours=$(pidof mali-exporter)
