@@ -10,6 +10,10 @@ void nodes_find(struct nodes *nodes, struct kernel *kernel, const struct gpu *gp
     char names[512];
     ssize_t length = kernel_list(kernel, names, sizeof(names), "%s/drm", gpu->path);
 
+    /* The nodes can belong to another device than the GPU, as with msm. */
+    if (length <= 0)
+        length = kernel_list(kernel, names, sizeof(names), "/sys/class/drm/%s/device/drm",
+                             text_basename(gpu->node));
     text_copy(nodes->names[0], sizeof(nodes->names[0]), text_basename(gpu->node));
     nodes->count = 1;
     FOR_EACH_NAME (name, names, length) {

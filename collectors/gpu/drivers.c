@@ -10,6 +10,8 @@
 #include "collectors/utgard/identify.h"
 #include "common/text.h"
 
+#define ADRENO_DRIVER "/sys/bus/platform/drivers/adreno"
+
 struct driver {
     enum gpu_driver id;
     const char *name;
@@ -60,6 +62,19 @@ static const struct driver *match(const char *class, const char *entry, const ch
     return NULL;
 }
 
+/* msm gives its nodes to the display controller. The clock and the power state are the Adreno's. */
+static void find_adreno(struct kernel *kernel, struct gpu *gpu)
+{
+    char names[256], path[KERNEL_PATH_SIZE];
+    ssize_t length = kernel_list(kernel, names, sizeof(names), ADRENO_DRIVER);
+
+    FOR_EACH_NAME (name, names, length) {
+        if (strchr(name, '.') &&
+            kernel_resolve(kernel, path, sizeof(path), ADRENO_DRIVER "/%s", name) >= 0)
+            (void)text_copy(gpu->path, sizeof(gpu->path), path);
+    }
+}
+
 static int examine(struct kernel *kernel, const char *class, const char *entry, struct gpu *gpu)
 {
     char link[KERNEL_PATH_SIZE];
@@ -80,6 +95,8 @@ static int examine(struct kernel *kernel, const char *class, const char *entry, 
     gpu->driver = driver->id;
     (void)text_copy(gpu->driver_name, sizeof(gpu->driver_name),
                     driver->name ? driver->name : text_basename(link));
+    if (text_after(gpu->driver_name, "msm"))
+        find_adreno(kernel, gpu);
     (void)text_copy(gpu->device, sizeof(gpu->device), text_basename(gpu->path));
     return 0;
 }

@@ -44,6 +44,7 @@ struct load_events {
     struct runtime_pm power;
     int64_t period_ns, sleep_delay_ns;
     int64_t silent_ns; /* powered time since the last event */
+    bool missed_work;  /* and none has been seen since */
     struct stretch stretch;
 };
 
@@ -100,7 +101,10 @@ static void end_stretch(struct load_events *state, struct report *report, enum a
     int64_t length_ns = to_ns - ended.from_ns, extra_ns = ended.seen_ns - length_ns;
 
     begin_stretch(state, next, to_ns);
-    if (!known || length_ns <= 0)
+    if (ended.anchor != UNANCHORED && (!known || ended.seen_ns > 0))
+        state->missed_work = !known;
+    /* A source that sees the sleep but not the work must not pass for one that measures. */
+    if (!known || state->missed_work || length_ns <= 0)
         return;
     /* With the GPU awake throughout, only the time of the windows is covered. */
     if (!ended.slept && extra_ns < -5 * MILLISECOND)

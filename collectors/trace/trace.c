@@ -13,6 +13,8 @@
 #define OLD_CPU_CHECK_PERIOD (SECOND / 2)
 /* Load comes in bursts, so the pace that one needed is kept for a while. */
 #define PACE_HOLD (10 * SECOND)
+/* However long the interval, a load that begins in it must not fill a ring before we look. */
+#define SLOWEST_PACE (2 * SECOND)
 /* A record that is further than this from the drains around it is on another clock. */
 #define CLOCK_TOLERANCE (5 * SECOND)
 
@@ -282,8 +284,8 @@ static void keep_pace(struct trace *trace, struct report *report, const struct d
         if (!trace->pace_ns || pace_ns < trace->pace_ns)
             trace->pace_ns = pace_ns;
     }
-    if (trace->pace_ns)
-        report_sample_within(report, trace->pace_ns);
+    report_sample_within(report,
+                         trace->pace_ns ? LESSER(trace->pace_ns, SLOWEST_PACE) : SLOWEST_PACE);
 }
 
 int trace_drain(struct trace *trace, struct report *report, trace_handler *handler, void *context,

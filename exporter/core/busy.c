@@ -5,10 +5,11 @@
 
 #include "common/clock.h"
 
-/* Figures are withheld when no source saw more than this share of the window. */
+/* Figures are withheld when more than this share of the window went unseen, not counting sleep. */
 #define MAX_UNSEEN_SHARE 0.1
 /* Sources are read one after the other, so their stretches do not quite meet. */
 #define SEAM_SHARE 0.05
+#define SEAM_SECONDS 0.005
 
 const char *const busy_source_names[BUSY_SOURCE_COUNT] = {
     [BUSY_JOBS] = "jobs",
@@ -29,6 +30,7 @@ struct source_state {
 /* What one publication adds. */
 struct settled {
     double seconds, unseen_seconds;
+    double measured_seconds; /* by a source that would have seen work */
     double busy[ENGINE_COUNT];
     double engine_seconds, engine_unseen_seconds;
     double observed_busy;
@@ -36,14 +38,15 @@ struct settled {
 };
 
 struct busy {
-    int64_t interval_ns;
+    int64_t interval_ns, peak_window_ns;
     unsigned allowed; /* a bit for each source */
     struct window_shape shape, peak_shape;
     struct source_state sources[BUSY_SOURCE_COUNT];
     int64_t settled_ns; /* all before this is counted, or given up */
     int64_t first_ns;
     enum busy_source source; /* the latest that was used */
-    bool has_source;
+    bool has_source, has_worked;
+    int64_t missed_ns; /* where the latest stretch that was given up ends, or 0 */
     unsigned engines;
     double mean_hertz, top_hertz;
     int64_t clock_until_ns, counters_until_ns;
@@ -60,12 +63,14 @@ struct busy *busy_new(const struct settings *settings)
     if (!busy)
         return NULL;
     busy->interval_ns = settings->sampling_interval;
+    busy->peak_window_ns = settings->sampling_peak_window;
     busy->allowed = settings->gpu_busy_sources | 1U << BUSY_SUSPENDED;
     busy->shape = window_shape(busy->interval_ns, settings->sampling_window);
     /* One bucket more, as the newest is only partly filled and a scrape must miss no peak. */
-    busy->peak_shape = window_shape(busy->interval_ns, settings->sampling_peak_window *
-                                                           WINDOW_BUCKETS / (WINDOW_BUCKETS - 1) /
-                                                           busy->interval_ns * busy->interval_ns);
+    int64_t ticks =
+        busy->peak_window_ns * WINDOW_BUCKETS / (WINDOW_BUCKETS - 1) / busy->interval_ns;
+    busy->peak_shape =
+        window_shape(busy->interval_ns, GREATER(ticks * busy->interval_ns, busy->peak_window_ns));
     return busy;
 }
 
@@ -175,6 +180,7 @@ static void settle_from(struct busy *busy, enum busy_source source, int64_t to_n
 
     share = LESSER(source == BUSY_CYCLES ? share / busy->mean_hertz : share, 1);
     settled->seconds += seconds;
+    settled->measured_seconds += source == BUSY_SUSPENDED ? 0 : seconds;
     settled->busy[ENGINE_ANY] += share * seconds;
     settled->observed_busy += share * overlap_seconds(busy->settled_ns, to_ns,
                                                       busy->observed_from_ns, busy->observed_to_ns);
@@ -184,6 +190,7 @@ static void settle_from(struct busy *busy, enum busy_source source, int64_t to_n
     if (source != BUSY_SUSPENDED || !busy->has_source)
         busy->source = source;
     busy->has_source = true;
+    busy->has_worked |= share > 0;
     busy->settled_ns = to_ns;
 }
 
@@ -191,7 +198,24 @@ static void give_up_until(struct busy *busy, int64_t to_ns, struct settled *sett
 {
     if (busy->has_source)
         settled->unseen_seconds += to_seconds(to_ns - busy->settled_ns);
+    if (settled->unseen_seconds > SEAM_SECONDS)
+        busy->missed_ns = to_ns;
     busy->settled_ns = to_ns;
+}
+
+static bool is_awaited(const struct busy *busy, enum busy_source source, int64_t now_ns)
+{
+    return now_ns < busy->sources[source].awaited_until_ns &&
+           (source != BUSY_CYCLES || busy->mean_hertz > 0);
+}
+
+/* Whether sleep is all that can be seen just now. */
+static bool is_blind(const struct busy *busy, int64_t now_ns)
+{
+    for (enum busy_source source = 0; source < BUSY_SUSPENDED; source++)
+        if (is_awaited(busy, source, now_ns))
+            return false;
+    return true;
 }
 
 /* Settles one stretch. False when the rest has to wait. */
@@ -200,12 +224,10 @@ static bool settle_next(struct busy *busy, int64_t now_ns, struct settled *settl
     int64_t limit_ns = INT64_MAX; /* where a better source's span begins */
 
     for (enum busy_source source = 0; source < BUSY_SOURCE_COUNT; source++) {
-        const struct source_state *state = &busy->sources[source];
-        const struct busy_span *span = &state->unsettled;
+        const struct busy_span *span = &busy->sources[source].unsettled;
 
         if (!is_usable(busy, source)) {
-            if (limit_ns == INT64_MAX && now_ns < state->awaited_until_ns &&
-                (source != BUSY_CYCLES || busy->mean_hertz > 0))
+            if (limit_ns == INT64_MAX && is_awaited(busy, source, now_ns))
                 return false;
             continue;
         }
@@ -235,16 +257,13 @@ static void drop_settled_part(struct busy_span *span, int64_t settled_ns)
 static void settle(struct busy *busy, int64_t now_ns, struct settled *settled)
 {
     int64_t overdue_ns = now_ns - patience(busy, SECOND);
-    bool awaited = false;
 
     if (now_ns > busy->clock_until_ns)
         busy->mean_hertz = 0;
     while (settle_next(busy, now_ns, settled))
         ;
-    for (int source = 0; source < BUSY_SOURCE_COUNT; source++)
-        awaited |= now_ns < busy->sources[source].awaited_until_ns &&
-                   (source != BUSY_CYCLES || busy->mean_hertz > 0);
-    if (!awaited && overdue_ns > busy->settled_ns)
+    if (is_blind(busy, now_ns) && !is_awaited(busy, BUSY_SUSPENDED, now_ns) &&
+        overdue_ns > busy->settled_ns)
         give_up_until(busy, overdue_ns, settled);
     for (int source = 0; source < BUSY_SOURCE_COUNT; source++)
         drop_settled_part(&busy->sources[source].unsettled, busy->settled_ns);
@@ -258,11 +277,11 @@ static bool was_seen(struct window *window, const struct window_shape *shape, in
     bucket->first += seen_seconds;
     bucket->second += unseen_seconds;
     struct window_pair sums = window_sums(window, shape);
-    return sums.second <= MAX_UNSEEN_SHARE * (sums.first + sums.second);
+    return sums.second <= GREATER(MAX_UNSEEN_SHARE * (sums.first + sums.second), SEAM_SECONDS);
 }
 
 static void report_peak(struct busy *busy, struct report *report, const struct settled *settled,
-                        int64_t elapsed_ns)
+                        bool missed_work, int64_t elapsed_ns)
 {
     struct window_pair *bucket = window_advance(&busy->peak, &busy->peak_shape, elapsed_ns);
 
@@ -272,22 +291,26 @@ static void report_peak(struct busy *busy, struct report *report, const struct s
         *bucket = (struct window_pair){
             GREATER(bucket->first, settled->busy[ENGINE_ANY] / settled->seconds), 1};
     struct window_pair peaks = window_peaks(&busy->peak, &busy->peak_shape);
+    if (missed_work && peaks.first == 0)
+        return;
     if (peaks.second > 0 && busy->source != BUSY_LOAD_FILE && busy->source != BUSY_SAMPLING)
         report_level(report, METRIC_BUSY_PEAK, NO_LABELS, peaks.first);
 }
 
 static void report_work(const struct busy *busy, struct report *report,
-                        const struct settled *settled)
+                        const struct settled *settled, bool with_totals)
 {
     double seconds = settled->busy[ENGINE_ANY];
 
-    report_increase(report, METRIC_BUSY_SECONDS, NO_LABELS, seconds);
+    if (with_totals)
+        report_increase(report, METRIC_BUSY_SECONDS, NO_LABELS, seconds);
     report_share(report, METRIC_BUSY_RATIO, NO_LABELS, seconds, settled->seconds);
     report_level(report, METRIC_BUSY_SOURCE, LABELS(busy_source_names[busy->source]), 1);
     if (busy->mean_hertz > 0 && busy->top_hertz > 0) {
         double capacity = seconds * LESSER(busy->mean_hertz / busy->top_hertz, 1);
 
-        report_increase(report, METRIC_CAPACITY_SECONDS, NO_LABELS, capacity);
+        if (with_totals)
+            report_increase(report, METRIC_CAPACITY_SECONDS, NO_LABELS, capacity);
         report_share(report, METRIC_CAPACITY_RATIO, NO_LABELS, capacity, settled->seconds);
     }
 }
@@ -313,9 +336,11 @@ bool busy_report(struct busy *busy, struct report *report, int64_t now_ns, int64
     if (!busy->first_ns)
         busy->first_ns = now_ns;
     settle(busy, now_ns, &settled);
-    bool seen =
-        was_seen(&busy->seen, &busy->shape, elapsed_ns, settled.seconds, settled.unseen_seconds) &&
-        busy->has_source;
+    bool blind = is_blind(busy, now_ns), missed = blind && busy->missed_ns;
+    bool awake_unwatched = blind && now_ns - busy->settled_ns > busy->interval_ns / 2;
+    bool seen = was_seen(&busy->seen, &busy->shape, elapsed_ns, settled.measured_seconds,
+                         settled.unseen_seconds) &&
+                busy->has_source && !awake_unwatched;
     bool engines_seen = was_seen(&busy->engines_seen, &busy->shape, elapsed_ns,
                                  settled.engine_seconds, settled.engine_unseen_seconds);
 
@@ -327,8 +352,10 @@ bool busy_report(struct busy *busy, struct report *report, int64_t now_ns, int64
                      settled.busy[ENGINE_ANY]);
     }
     report_withhold(report, !seen);
-    report_work(busy, report, &settled);
-    report_peak(busy, report, &settled, elapsed_ns);
+    /* A total that has only ever counted sleep would say that the work in between was none. */
+    report_work(busy, report, &settled, busy->has_worked || !missed);
+    report_peak(busy, report, &settled, missed && now_ns - busy->missed_ns < busy->peak_window_ns,
+                elapsed_ns);
     report_withhold(report, !seen || !engines_seen);
     report_engines(busy, report, &settled);
     report_withhold(report, false);

@@ -135,6 +135,27 @@ static void unseen_work_is_absent_and_not_idle(void **state)
     assert_false(rig_has_problem(world->rig, COLLECTOR_GPU, PROBLEM_NO_BUSY_SOURCE));
 }
 
+static void sleep_alone_does_not_vouch_for_short_bursts(void **state)
+{
+    struct world *world = *state;
+
+    turn_on(world, BUSY_SUSPENDED, 0);
+    rig_run(world->rig, 20 * SECOND);
+    assert_near(rig_value(world->rig, METRIC_BUSY_SECONDS, GPU0), 0, 0);
+    for (int second = 0; second < 100; second++) {
+        world->sources[BUSY_SUSPENDED].on = second % 12 != 0;
+        rig_run(world->rig, SECOND);
+        assert_false(rig_has(world->rig, METRIC_BUSY_RATIO, GPU0));
+    }
+
+    rig_run(world->rig, 20 * SECOND);
+    assert_near(rig_value(world->rig, METRIC_BUSY_RATIO, GPU0), 0, 0);
+    assert_false(rig_has(world->rig, METRIC_BUSY_PEAK, GPU0));
+    rig_run(world->rig, 60 * SECOND);
+    assert_near(rig_value(world->rig, METRIC_BUSY_PEAK, GPU0), 0, 0);
+    assert_false(rig_has(world->rig, METRIC_BUSY_SECONDS, GPU0));
+}
+
 static void cycles_need_a_clock(void **state)
 {
     struct world *world = *state;
@@ -178,6 +199,19 @@ static void a_peak_lasts_for_the_peak_window(void **state)
         rig_run(world->rig, 6 * SECOND);
         assert_near(rig_value(world->rig, METRIC_BUSY_PEAK, GPU0), 0.1, 1e-9);
     }
+}
+
+static void an_interval_that_does_not_divide_the_peak_window_hides_no_peak(void **state)
+{
+    struct world *world = *state;
+
+    world->rig->settings.sampling_interval = world->rig->settings.sampling_window = 40 * SECOND;
+    assert_int_equal(monitor_reconfigure(world->rig->monitor, &world->rig->settings), 0);
+    turn_on(world, BUSY_JOBS, 0.9);
+    rig_run(world->rig, 40 * SECOND);
+    turn_on(world, BUSY_JOBS, 0.1);
+    rig_run(world->rig, 59 * SECOND);
+    assert_near(rig_value(world->rig, METRIC_BUSY_PEAK, GPU0), 0.9, 1e-9);
 }
 
 static void a_sampled_source_has_no_peak(void **state)
@@ -230,9 +264,11 @@ int main(void)
         TEST(the_best_source_counts_alone),
         TEST(a_change_of_source_neither_loses_nor_doubles_time),
         TEST(unseen_work_is_absent_and_not_idle),
+        TEST(sleep_alone_does_not_vouch_for_short_bursts),
         TEST(cycles_need_a_clock),
         TEST(another_source_splits_the_figure_by_engine),
         TEST(a_peak_lasts_for_the_peak_window),
+        TEST(an_interval_that_does_not_divide_the_peak_window_hides_no_peak),
         TEST(a_sampled_source_has_no_peak),
         TEST(coverage_is_the_share_of_busy_time_that_was_observed),
         TEST(a_gpu_that_returns_goes_on_from_its_total),

@@ -346,6 +346,19 @@ static void two_gpus_are_not_mixed_up(void **state)
     }
 }
 
+static void work_that_begins_in_a_long_interval_is_not_lost(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->rig->settings.sampling_interval = bench->rig->settings.sampling_window = 60 * SECOND;
+    pass(start(bench, "suspended"), 70000);
+    for (int job = 0; job < 4800; job++)
+        run_job(bench, LIGHT, 2, 3);
+    pass(bench, 30000);
+    assert_near(busy(bench), 9.6, EXACT);
+    assert_near(app_busy(bench, "light"), 9.6, EXACT);
+}
+
 static void a_source_that_is_not_allowed_gives_no_busy_time(void **state)
 {
     struct bench *bench = *state;
@@ -379,6 +392,7 @@ int main(void)
         ON(panfrost_6, lost_records_leave_a_gap_and_then_10000_jobs_a_second_are_kept_up_with),
         ON(panfrost_6, two_gpus_are_not_mixed_up),
         ON(panfrost_7_2, two_gpus_are_not_mixed_up),
+        ON(lima_6, work_that_begins_in_a_long_interval_is_not_lost),
         ON(lima_6, a_source_that_is_not_allowed_gives_no_busy_time),
     };
 

@@ -152,6 +152,20 @@ static void a_governor_that_does_not_poll_gives_nothing(void **state)
     assert_true(rig_has_problem(rig, COLLECTOR_JOBS, PROBLEM_NOT_POLLED));
 }
 
+static void rare_bursts_that_no_governor_saw_are_no_idle_gpu(void **state)
+{
+    struct bench *bench = *state;
+
+    bench->polling_ms = 0;
+    rig_start(bench->rig, &drm_jobs_collector, NULL);
+    for (int burst = 0; burst < 4; burst++) {
+        for (int ms = 0; ms < 1000; ms++)
+            step(bench, ms < 900);
+        rig_run(bench->rig, 19 * SECOND);
+    }
+    assert_false(rig_has(bench->rig, METRIC_BUSY_SECONDS, LABELS("0")));
+}
+
 static void polling_too_slow_to_see_the_work_before_a_sleep_gives_nothing(void **state)
 {
     ((struct bench *)*state)->polling_ms = 200;
@@ -170,6 +184,7 @@ int main(void)
         BENCH_TEST(short_windows_are_in_nanoseconds),
         BENCH_TEST(windows_cut_by_a_change_of_limits_do_not_read_as_idle),
         BENCH_TEST(a_governor_that_does_not_poll_gives_nothing),
+        BENCH_TEST(rare_bursts_that_no_governor_saw_are_no_idle_gpu),
         BENCH_TEST(polling_too_slow_to_see_the_work_before_a_sleep_gives_nothing),
     };
 
