@@ -44,7 +44,7 @@ static int add_usage(const char *process, struct usage *usage)
     int64_t fields[STAT_RESIDENT + 1];
 
     (void)text_format(text, sizeof(text), "/proc/%s/stat", process);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    int fd = open(text, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return -errno;
     ssize_t length = read(fd, text, sizeof(text) - 1);

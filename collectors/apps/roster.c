@@ -69,6 +69,21 @@ struct holder *roster_holder(const struct roster *roster, int pid)
     return NULL;
 }
 
+/* Returns whether reading one of this process's files failed, and notes it if a lease did that. */
+static bool look_failed(struct roster *roster, int pid, ssize_t result)
+{
+    if (result != -EAGAIN)
+        return result < 0;
+    for (unsigned i = 0; i < roster->leased_count; i++)
+        if (roster->leased[i] == pid)
+            return true;
+    if (roster->leased_count < MAX_LEASED)
+        roster->leased[roster->leased_count++] = pid;
+    else
+        roster->overflowed = true;
+    return true;
+}
+
 /* One that owns nothing is not followed, so its pid may be another process's by now. */
 static struct holder *admit_holder(struct roster *roster, int pid)
 {
@@ -77,7 +92,8 @@ static struct holder *admit_holder(struct roster *roster, int pid)
 
     if (holder && holder->owned)
         return holder;
-    if (process_identify(roster->kernel, pid, &process) < 0 || process.pid == roster->own_pid)
+    if (look_failed(roster, pid, process_identify(roster->kernel, pid, &process)) ||
+        process.pid == roster->own_pid)
         return NULL;
     holder = roster_holder(roster, process.pid);
     if (holder && holder->owned)
@@ -180,8 +196,8 @@ static void take_descriptor(struct roster *roster, struct holder *holder, int fd
         if (roster->clients[i].pid == pid &&
             (roster->clients[i].fd == fd || !roster->clients[i].has_id))
             return;
-    if (kernel_read(roster->kernel, text, sizeof(text), "/proc/%d/fdinfo/%d", pid, fd) < 0 ||
-        fdinfo_parse(text, &info) < 0)
+    ssize_t length = kernel_read(roster->kernel, text, sizeof(text), "/proc/%d/fdinfo/%d", pid, fd);
+    if (look_failed(roster, pid, length) || fdinfo_parse(text, &info) < 0)
         return;
     for (unsigned i = 0; info.has_id && i < roster->client_count; i++) {
         if (roster->clients[i].id == info.id) {
@@ -281,6 +297,16 @@ static void lose_client(struct roster *roster, struct client *client, struct hol
     close_source(roster, &client->fdinfo);
 }
 
+/* Those that still refuse are noted again, in places that have already been passed. */
+static void look_at_leased(struct roster *roster)
+{
+    unsigned count = roster->leased_count;
+
+    roster->leased_count = 0;
+    for (unsigned i = 0; i < count; i++)
+        (void)roster_look(roster, roster->leased[i]);
+}
+
 unsigned roster_read(struct roster *roster, bool fdinfo_too)
 {
     unsigned kept = 0;
@@ -307,6 +333,7 @@ unsigned roster_read(struct roster *roster, bool fdinfo_too)
     for (unsigned i = 0; lost > 0 && i < roster->holder_count; i++)
         if (roster->holders[i].lost_one || roster->holders[i].owned == 0)
             (void)roster_look(roster, roster->holders[i].process.pid);
+    look_at_leased(roster);
     return lost;
 }
 

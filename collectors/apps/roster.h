@@ -10,6 +10,7 @@
 
 #define MAX_CLIENTS 1024U
 #define RECENTLY_LOST 64U
+#define MAX_LEASED 16U
 
 struct holder {
     struct process process;
@@ -44,6 +45,8 @@ struct roster {
     int64_t counting_ns;
     unsigned arrivals; /* how many clients were ever found */
     bool overflowed;
+    int leased[MAX_LEASED]; /* users of the device that keep us out of their /proc files */
+    unsigned leased_count;
 
     struct holder *holders;
     struct client *clients;

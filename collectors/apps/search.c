@@ -322,6 +322,9 @@ bool search_sees_all(const struct search *search, const struct roster *roster,
         report_problem(report, PROBLEM_TOO_MANY_CLIENTS, "the limit is %u", MAX_CLIENTS);
     else if (search->sweep_error < 0)
         (void)report_errno(report, search->sweep_error, "cannot search /proc");
+    else if (roster->leased_count > 0)
+        report_problem(report, PROBLEM_HIDDEN_PROCESSES,
+                       "a process holds a lease on its own files in /proc");
     else if (!accounted_for && search->denied)
         report_problem(report, PROBLEM_HIDDEN_PROCESSES,
                        "reading other users' /proc/PID/fd needs CAP_SYS_PTRACE and "

@@ -165,8 +165,10 @@ static int open_with(struct kernel *kernel, struct source **source, enum source_
     size_t name_size = strlen(name) + 1;
     struct source *opened = calloc(1, sizeof(*opened) + name_size);
 
-    if (!opened)
+    if (!opened) {
+        kernel->shortages++;
         return -ENOMEM;
+    }
     opened->kernel = kernel;
     opened->kind = kind;
     opened->fd = -1;

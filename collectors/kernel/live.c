@@ -72,7 +72,7 @@ static int open_log(const char *path)
     return fd;
 }
 
-static int open_path(const char *path, enum source_kind kind)
+static int open_path(const char *path, const char *name, enum source_kind kind)
 {
     if (kind == SOURCE_LOG)
         return open_log(path);
@@ -80,7 +80,8 @@ static int open_path(const char *path, enum source_kind kind)
         return open_barrier(path);
     if (kind == SOURCE_WATCH)
         return open_watch(path);
-    return (int)or_errno(open(path, (kind == SOURCE_DEVICE ? O_RDWR : O_RDONLY) | O_CLOEXEC));
+    return (int)or_errno(
+        open(path, kind == SOURCE_DEVICE ? O_RDWR | O_CLOEXEC : live_read_flags(name)));
 }
 
 static int keep(struct source *source, int fd)
@@ -199,7 +200,7 @@ static ssize_t call_on_path(const struct live *live, struct kernel_call *call)
     case KERNEL_GPU_DESCRIPTORS:
         return live_gpu_descriptors(path, call);
     case KERNEL_OPEN:
-        return keep(call->source, open_path(path, call->source->kind));
+        return keep(call->source, open_path(path, call->name, call->source->kind));
     default:
         return -ENOSYS;
     }

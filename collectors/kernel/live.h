@@ -13,6 +13,7 @@ static inline ssize_t or_errno(ssize_t result)
 ssize_t live_answer_text(struct kernel_call *call, const char *text);
 
 ssize_t live_read_to_end(int fd, struct kernel_call *call);
+int live_read_flags(const char *name);
 ssize_t live_read_path(const char *path, struct kernel_call *call);
 ssize_t live_list(const char *path, struct kernel_call *call);
 ssize_t live_resolve(const char *root, const char *path, struct kernel_call *call);

@@ -23,9 +23,17 @@ ssize_t live_read_to_end(int fd, struct kernel_call *call)
     return -EOVERFLOW;
 }
 
+/* A process's files are its user's, who can put a lease on them that holds up open() for 45 s. */
+int live_read_flags(const char *name)
+{
+    const char *pid = text_after(name, "/proc/");
+
+    return O_RDONLY | O_CLOEXEC | O_NOCTTY | (pid && *pid >= '0' && *pid <= '9' ? O_NONBLOCK : 0);
+}
+
 ssize_t live_read_path(const char *path, struct kernel_call *call)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    int fd = open(path, live_read_flags(call->name));
 
     if (fd < 0)
         return -errno;

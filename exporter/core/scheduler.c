@@ -307,16 +307,9 @@ bool scheduler_end_task(struct scheduler *scheduler, struct task *task, enum tas
 
 static void withdraw_stuck_tasks(struct scheduler *scheduler, int64_t now_ns)
 {
-    for (struct task *task = scheduler->tasks; task; task = task->next) {
-        if (task->stuck || task->retired || !task_is_stuck(task, now_ns))
-            continue;
-        task->stuck = true;
-        task->new_errors++;
-        task->feed.stamp++;
-        log_warn("%s: %s: no answer from the kernel%s%s", collector_table[task->collector->id].name,
-                 problem_table[PROBLEM_STUCK].reason, *task->instance ? " for " : "",
-                 task->instance);
-    }
+    for (struct task *task = scheduler->tasks; task; task = task->next)
+        if (!task->stuck && !task->retired && task_is_stuck(task, now_ns))
+            task_note_stuck(task, now_ns);
 }
 
 static void publish(struct scheduler *scheduler)

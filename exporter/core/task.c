@@ -239,6 +239,18 @@ void task_conclude(struct task *task, const struct grid *grid, int64_t now_ns)
     }
 }
 
+void task_note_stuck(struct task *task, int64_t now_ns)
+{
+    struct task_problem noted = {.problem = PROBLEM_STUCK};
+
+    task->stuck = true;
+    task->new_errors++;
+    task->feed.stamp++;
+    (void)text_format(noted.detail, sizeof(noted.detail), "no answer from the kernel%s%s",
+                      *task->instance ? " for " : "", task->instance);
+    log_problem(task, &noted, now_ns);
+}
+
 bool task_is_stuck(const struct task *task, int64_t now_ns)
 {
     return task->running && now_ns - task->started_ns > STUCK_AFTER;

@@ -70,6 +70,8 @@ void task_close(struct task *task);
 void task_conclude(struct task *task, const struct grid *grid, int64_t now_ns);
 /* Whether it has been in one call for so long that its values can no longer be served. */
 bool task_is_stuck(const struct task *task, int64_t now_ns);
+/* Withdraws its series. */
+void task_note_stuck(struct task *task, int64_t now_ns);
 
 /* What a board has or lacks belongs in the service's log, and would be noise from a command. */
 static inline enum log_level news_level(const struct environment *env)

@@ -9,6 +9,8 @@
 #include "common/log.h"
 
 #define RESTART_PAUSE SECOND
+/* One process after another that ends in the same way within this time is one fault. */
+#define SHORT_LIFE (60 * SECOND)
 
 /* It keeps nothing that needs saving, and a process that parses the network may not obey. */
 static void stop(struct web *web)
@@ -41,22 +43,29 @@ void web_restart(struct web *web)
     web->due_ns = web->setup ? 0 : INT64_MAX;
 }
 
+static void log_loss(int status)
+{
+    if (WIFSTOPPED(status))
+        log_warn("the HTTP process was stopped; starting another");
+    else
+        log_warn("the HTTP process ended with %s %d; starting another",
+                 WIFSIGNALED(status) ? "signal" : "status",
+                 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+}
+
 /* One that is stopped answers nobody, and anyone with its user id can stop it. */
-static void notice_loss(struct web *web)
+static void notice_loss(struct web *web, int64_t now_ns)
 {
     pid_t pid = *web->pid;
     int status;
 
     if (pid <= 0 || waitpid(pid, &status, WNOHANG | WUNTRACED) != pid)
         return;
-    if (WIFSTOPPED(status)) {
-        log_warn("the HTTP process was stopped; starting another");
+    if (status != web->last_status || now_ns - web->started_ns > SHORT_LIFE)
+        log_loss(status);
+    web->last_status = status;
+    if (WIFSTOPPED(status))
         stop(web);
-    } else {
-        log_warn("the HTTP process ended with %s %d; starting another",
-                 WIFSIGNALED(status) ? "signal" : "status",
-                 WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    }
     *web->pid = 0;
     ++*web->losses;
     web->due_ns = web->started_ns + RESTART_PAUSE;
@@ -66,7 +75,7 @@ int web_tend(struct web *web, int snapshot)
 {
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-    notice_loss(web);
+    notice_loss(web, now_ns);
     if (now_ns < web->due_ns)
         return 0;
     pid_t pid = http_process_start(web->setup, snapshot);

@@ -10,6 +10,7 @@ struct web {
     atomic_uint *losses;      /* counts those that died or were stopped */
     struct http_setup *setup; /* NULL if no port is wanted */
     int error;                /* of the latest start */
+    int last_status;          /* how the previous process ended */
     int64_t started_ns;
     int64_t due_ns; /* when a process that died is to be replaced; INT64_MAX for never */
 };

@@ -140,21 +140,19 @@ def test_a_start_with_too_few_descriptors_loses_nothing_for_good(start):
 
 def test_no_memory_left(start, tree):
     exporter = start()
-    processes = [exporter.pid, *exporter.children()]
+    (child,) = exporter.children()
     limits = resource.prlimit(exporter.pid, resource.RLIMIT_DATA)
     with surviving(exporter, KNOWN) as scrapes:
-        # The HTTP process is another user, whose limits only CAP_SYS_RESOURCE may change.
-        for pid in processes:
-            with contextlib.suppress(PermissionError):
-                resource.prlimit(pid, resource.RLIMIT_DATA, (4096, limits[1]))
-        # Collectors that start again need memory.
+        resource.prlimit(exporter.pid, resource.RLIMIT_DATA, (4096, limits[1]))
+        # A collector that starts again needs memory, and so does a new HTTP process.
         tree.write(TEMPERATURE, "")
         wait_for_reasons(scrapes, ["sensors: bad_data"])
         tree.write(TEMPERATURE, 58000)
-        time.sleep(1)
-        for pid in processes:
-            with contextlib.suppress(PermissionError):
-                resource.prlimit(pid, resource.RLIMIT_DATA, limits)
+        os.kill(child, signal.SIGKILL)
+        wait_until(lambda: exporter.log.count("HTTP process") > 1, "the next one to fail")
+        time.sleep(1.2)
+        resource.prlimit(exporter.pid, resource.RLIMIT_DATA, limits)
+    assert exporter.log.count("starting another") <= 2
 
 
 def test_the_runtime_directory_is_deleted(start, tree):
