@@ -1,4 +1,6 @@
 /* How clients are found, and how many processes are looked into for it. */
+#include <errno.h>
+
 #include "tests/unit/support/drm_users.h"
 
 #define GPU LABELS("0")
@@ -183,6 +185,24 @@ static void a_pid_namespace_gets_no_totals_and_we_are_no_client(void **state)
     assert_false(rig_has(users->rig, METRIC_APP_CPU, LABELS("0", "exporter")));
 }
 
+static void a_client_under_a_lease_withholds_the_totals_until_it_can_be_read(void **state)
+{
+    struct drm_users *users = *state;
+
+    users_spawn(users, 300, "shy");
+    struct drm_file *file = users_open(users, 300, 5, 1, 0.1);
+    file->error = -EAGAIN;
+    users_start(users, "panfrost");
+    rig_run(users->rig, 3 * SECOND);
+    assert_true(rig_has_problem(users->rig, COLLECTOR_APPS, PROBLEM_HIDDEN_PROCESSES));
+    assert_false(rig_has(users->rig, METRIC_CLIENTS, GPU));
+
+    file->error = 0;
+    rig_run(users->rig, SECOND);
+    assert_false(rig_has_problem(users->rig, COLLECTOR_APPS, PROBLEM_HIDDEN_PROCESSES));
+    assert_near(rig_value(users->rig, METRIC_CLIENTS, GPU), 1, 0);
+}
+
 static void many_clients_do_not_use_up_our_descriptors(void **state)
 {
     struct drm_users *users = *state;
@@ -211,6 +231,7 @@ int main(void)
         TEST(a_descriptor_that_is_used_again_is_another_client),
         TEST(an_ordinary_user_gets_no_totals),
         TEST(a_pid_namespace_gets_no_totals_and_we_are_no_client),
+        TEST(a_client_under_a_lease_withholds_the_totals_until_it_can_be_read),
         TEST(many_clients_do_not_use_up_our_descriptors),
     };
 
