@@ -8,6 +8,8 @@
 #include "common/text.h"
 
 #define GATE "/sys/module/panfrost/parameters/unstable_ioctls"
+#define TAINTS "/proc/sys/kernel/tainted"
+#define TAINT_USER 64
 #define UNBIND "/sys/bus/platform/drivers/panfrost/unbind"
 
 /* The two clocks that give the suspended time are not read at the same instant. */
@@ -70,12 +72,19 @@ static int report_reset(struct report *report, const char *sign)
     return -ESTALE;
 }
 
-/* Only root may look. Looking spares the GPU the wake-up that closing its node always causes. */
+/*
+ * Looking spares the GPU the wake-up that closing its node always causes. Only root may read the
+ * gate, but anyone can see that the kernel lacks the taint which opening it leaves.
+ */
 static bool gate_is_seen_off(struct kernel *kernel)
 {
     char text[8];
+    int64_t taints;
+    ssize_t length = kernel_read_line(kernel, text, sizeof text, GATE);
 
-    return kernel_read_line(kernel, text, sizeof text, GATE) > 0 && strcmp(text, "N") == 0;
+    if (length == -EACCES)
+        return kernel_read_number(kernel, &taints, TAINTS) >= 0 && !(taints & TAINT_USER);
+    return length > 0 && strcmp(text, "N") == 0;
 }
 
 /*

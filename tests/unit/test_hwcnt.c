@@ -275,6 +275,24 @@ static void a_shut_gate_costs_no_wake_up(void **state)
     assert_in_range(board->powered_ms, 0, 50);
 }
 
+static void nor_does_one_that_an_ordinary_user_may_not_read(void **state)
+{
+    struct board *board = *state;
+
+    rig_write(board->rig, "/sys/module/panfrost/parameters/unstable_ioctls", "N\n");
+    rig_fail(board->rig, "/sys/module/panfrost/parameters/unstable_ioctls", -EACCES);
+    rig_write(board->rig, "/proc/sys/kernel/tainted", "4096\n");
+    board->enable_error = -ENOSYS;
+    run(board, 0, 20, 100);
+    assert_true(has_problem(board, PROBLEM_GATE_OFF));
+    assert_in_range(board->powered_ms, 0, 50);
+
+    rig_write(board->rig, "/proc/sys/kernel/tainted", "4160\n");
+    board->enable_error = 0;
+    run(board, 5, 20, 40);
+    assert_counting_truly(board);
+}
+
 static void a_refusal_stays_named_until_it_ends(void **state)
 {
     struct board *board = *state;
@@ -420,6 +438,7 @@ int main(void)
         ON_BOARD(without_runtime_pm_an_idle_gpu_is_seldom_held),
         ON_BOARD(panic_on_warn_keeps_auto_away),
         ON_BOARD(a_shut_gate_costs_no_wake_up),
+        ON_BOARD(nor_does_one_that_an_ordinary_user_may_not_read),
         ON_BOARD(a_refusal_stays_named_until_it_ends),
         ON_BOARD(a_loan_frees_the_counters_at_once),
         ON_BOARD(every_sign_of_a_reset_starts_a_new_session),
