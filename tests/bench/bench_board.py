@@ -13,7 +13,8 @@ WAKES = "Board: distinct timer expiries a second"
 
 MEASURE = r"""
     cpu() { for pid; do cat /proc/$pid/task/*/schedstat; done | awk '{ sum += $1 } END { printf "%.0f\n", sum }'; }
-    memory() { for pid; do cat /proc/$pid/smaps_rollup; done | awk '/^Pss_(An|Sh)/ { sum += $2 } END { print sum }'; }
+    # Not Pss_Shmem: the guest's root is in memory, so that would count all program code.
+    memory() { for pid; do cat /proc/$pid/smaps_rollup; done | awk '/^Pss_Anon/ { sum += $2 } END { print sum }'; }
     scrape_all() {
         sleep 15
         for port in 9100 9101 9103; do curl -sS --compressed -o /tmp/$port 127.0.0.1:$port/metrics; done
@@ -34,6 +35,7 @@ MEASURE = r"""
     for round in 1 2 3 4; do scrape_all; done
     note >/tmp/after
     echo "$(memory $ours) $(memory $node) $(memory $collectd)" >memory
+    cat /proc/$exporter_pid/smaps >smaps
     cp /tmp/before /tmp/after /tmp/9100 /tmp/9101 /tmp/9103 .
 """
 
@@ -49,7 +51,7 @@ def test_a_minute(board, table):
     for collector in (b"hwcnt", b"jobs", b"apps", b"devfreq", b"pmu", b"sensors", b"frames", b"system"):
         assert b'mali_exporter_collector_up{collector="%s"} 1' % collector in bodies[0]
 
-    table(MINUTE, "", "series", "CPU", "own memory", "our CPU under it")
+    table(MINUTE, "", "series", "CPU", "Pss_Anon", "our CPU under it")
     goals = ["", times_less(ours, node, 2), f"{collectd / ours:.1f}x"]
     for row in zip(("mali-exporter", "node_exporter", "collectd"), bodies, (ours, node, collectd), memory, goals):
         table(MINUTE, row[0], count_series(row[1]), f"{row[2]:.0f} ms", f"{row[3]:.2f} MB", row[4])
