@@ -68,9 +68,3 @@ void json_number(struct json *json, const char *key, double number)
     else
         (void)fputs("null", json->out);
 }
-
-void json_bool(struct json *json, const char *key, bool value)
-{
-    begin_value(json, key);
-    (void)fputs(value ? "true" : "false", json->out);
-}

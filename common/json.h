@@ -16,4 +16,3 @@ void json_close(struct json *json, char bracket);
 void json_text(struct json *json, const char *key, const char *text);
 /* What is not finite gives null. */
 void json_number(struct json *json, const char *key, double number);
-void json_bool(struct json *json, const char *key, bool value);

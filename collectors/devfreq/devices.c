@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "collectors/devfreq/residency.h"
+#include "collectors/gpu/drivers.h"
 #include "common/text.h"
 
 /* An Exynos 5422 has this many, and they fill the share of series that a GPU leaves. */
@@ -36,15 +37,11 @@ bool find_devfreq_folder(struct kernel *kernel, const char *device_path,
 
 static bool is_mali(struct kernel *kernel, const char *entry)
 {
-    static const char *const drivers[] = {"panfrost", "panthor", "tyr", "lima", "mali"};
     char path[KERNEL_PATH_SIZE];
 
-    if (kernel_resolve(kernel, path, sizeof(path), DEVFREQ_CLASS "/%s/device/driver", entry) < 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(drivers); i++)
-        if (text_after(text_basename(path), drivers[i]))
-            return true;
-    return false;
+    return kernel_resolve(kernel, path, sizeof(path), DEVFREQ_CLASS "/%s/device/driver", entry) >=
+               0 &&
+           is_mali_driver(text_basename(path));
 }
 
 struct device {

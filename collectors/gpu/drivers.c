@@ -75,6 +75,16 @@ static void find_adreno(struct kernel *kernel, struct gpu *gpu)
     }
 }
 
+bool is_mali_driver(const char *sysfs_name)
+{
+    /* Vendors rename Arm's drivers, but keep the start that the device node has. */
+    for (const struct driver *driver = drivers; driver < drivers + COUNT_OF(drivers); driver++)
+        if (driver->id != GPU_OTHER_DRM &&
+            text_after(sysfs_name, driver->sysfs_name ? driver->sysfs_name : driver->node_prefix))
+            return true;
+    return false;
+}
+
 static int examine(struct kernel *kernel, const char *class, const char *entry, struct gpu *gpu)
 {
     char link[KERNEL_PATH_SIZE];

@@ -15,8 +15,8 @@ enum gpu_driver {
     GPU_LIMA = 1 << 3,
     GPU_KBASE = 1 << 4,
     GPU_UTGARD = 1 << 5,
-    GPU_OTHER_DRM = 1 << 6, /* only with --gpu.drivers=all */
-    GPU_ANY_DRIVER = (1 << 7) - 1,
+    GPU_OTHER_DRM = 1 << 6, /* only with --gpu.drivers=all; stays the last */
+    GPU_ANY_DRIVER = (GPU_OTHER_DRM << 1) - 1,
 };
 
 /* Zero or empty where it is not known, such as when the device node may not be opened. */

@@ -70,6 +70,16 @@ static const struct topic *owner_of(enum problem problem)
     return NULL;
 }
 
+bool problem_can_explain(enum problem problem, enum metric missing)
+{
+    const struct topic *owner = owner_of(problem);
+
+    for (const struct topic *topic = topics; topic < topics + COUNT_OF(topics); topic++)
+        if (owner && topic != owner && topic->proof == missing)
+            return false;
+    return true;
+}
+
 static void add_finding(struct diagnosis *diagnosis, const struct readings *readings,
                         enum collector_id collector, enum problem problem)
 {

@@ -32,3 +32,5 @@ struct diagnosis {
 /* False when there is no topic of that number. */
 bool diagnose(size_t topic, const struct readings *readings, const struct settings *settings,
               struct diagnosis *diagnosis);
+/* False if the problem is known to concern another of its collector's metrics. */
+bool problem_can_explain(enum problem problem, enum metric missing);

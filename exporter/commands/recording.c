@@ -255,7 +255,7 @@ static void fit_to_interval(struct settings *settings, const struct invocation *
     char interval[32];
 
     settings->sampling_window = settings->sampling_interval;
-    if (invocation->interval_flagged &&
+    if (invocation->flagged[OPTION_FOR_sampling_interval] &&
         settings->sampling_interval != invocation->settings.sampling_interval)
         log_warn("--sampling.interval is ignored: the capture was made at %s",
                  duration_format(interval, sizeof(interval), settings->sampling_interval));

@@ -96,6 +96,12 @@ static bool take_keys(struct top *top)
     return true;
 }
 
+/* A line takes two samples, and a script gets one however short the duration is. */
+static bool owes_a_line(const struct top *top)
+{
+    return top->json && top->fresh && !top->before->metrics.header.published_ns;
+}
+
 static void watch(struct top *top, int64_t duration_ns)
 {
     int64_t due_ns = 0, end_ns = duration_ns ? clock_ns(CLOCK_MONOTONIC) + duration_ns : INT64_MAX;
@@ -104,13 +110,14 @@ static void watch(struct top *top, int64_t duration_ns)
         {.fd = top->screen && isatty(STDIN_FILENO) ? STDIN_FILENO : -1, .events = POLLIN},
     };
 
-    for (int64_t now_ns; (now_ns = clock_ns(CLOCK_MONOTONIC)) < end_ns;) {
+    for (int64_t now_ns; (now_ns = clock_ns(CLOCK_MONOTONIC)) < end_ns || owes_a_line(top);) {
         if (now_ns >= due_ns)
             due_ns = update(top);
         if (top->json && ferror(top->json))
             return;
+        int64_t until_ns = owes_a_line(top) ? due_ns : LESSER(due_ns, end_ns);
         /* A change of size interrupts the wait, and is then read like a key. */
-        int ready = poll_until(wanted, COUNT_OF(wanted), LESSER(due_ns, end_ns));
+        int ready = poll_until(wanted, COUNT_OF(wanted), until_ns);
         if (ready > 0 && (wanted[0].revents || wanted[1].revents & ~POLLIN))
             return;
         if (ready != 0 && top->screen && !take_keys(top))

@@ -357,7 +357,7 @@ static int begin(void *context, const struct readings *readings)
             log_error("GPU %s gives no job events to trace", gpu);
     }
     (void)pthread_mutex_unlock(&tracer->lock);
-    if (!any && !explain_problems(readings, COLLECTOR_JOBS))
+    if (!any && !explain_missing(readings, METRIC_JOBS))
         log_error("its driver has none, or the collector jobs is off; record works without them");
     tracer->tracks = calloc(tracer->recording.columns.count + 1, sizeof(*tracer->tracks));
     return !any ? -ENOENT : tracer->tracks ? 0 : -ENOMEM;
@@ -388,7 +388,7 @@ int trace_main(const struct invocation *invocation)
         free(tracer);
         return EXIT_FAILURE;
     }
-    if (!invocation->interval_flagged)
+    if (!invocation->flagged[OPTION_FOR_sampling_interval])
         adjusted.settings.sampling_interval = DEFAULT_INTERVAL;
     (void)pthread_mutex_init(&tracer->lock, NULL);
     tracer->timeline = (struct timeline){on_job, on_frame, on_rewind, tracer};

@@ -5,7 +5,7 @@
 
 #include "common/log.h"
 #include "common/text.h"
-#include "exporter/commands/cures.h"
+#include "exporter/commands/diagnosis.h"
 #include "exporter/core/busy.h"
 #include "exporter/service/loans.h"
 
@@ -15,15 +15,16 @@ static void log_lines(const char *title, const char *text)
         log_error("%s%.*s", title, (int)strcspn(line, "\n"), line);
 }
 
-bool explain_problems(const struct readings *readings, enum collector_id collector)
+bool explain_missing(const struct readings *readings, enum metric missing)
 {
+    enum collector_id collector = metric_table[missing].collector;
     const char *driver = reading_label(readings, METRIC_GPU_INFO, NO_LABELS, "driver");
     bool any = false;
 
     for (enum problem problem = 0; problem < PROBLEM_COUNT; problem++) {
         const char *detail = reading_problem(readings, collector, problem);
 
-        if (!detail)
+        if (!detail || !problem_can_explain(problem, missing))
             continue;
         log_error("%s (%s)", problem_table[problem].meaning,
                   *detail ? detail : problem_table[problem].reason);
@@ -115,7 +116,7 @@ int warm_up_check(const struct recording *recording)
     enum metric missing = find_missing(recording);
 
     if (needs_gpu(recording) && !(reading(readings, METRIC_GPUS, NO_LABELS) > 0)) {
-        (void)explain_problems(readings, COLLECTOR_GPU);
+        (void)explain_missing(readings, METRIC_GPU_INFO);
         return -ENODEV;
     }
     if (missing == METRIC_COUNT)
@@ -126,7 +127,7 @@ int warm_up_check(const struct recording *recording)
                                       : metric_table[missing].name);
     if (is_off(recording, id))
         log_error("the collector %s is off", collector_table[id].name);
-    else if (!explain_problems(readings, id))
+    else if (!explain_missing(readings, missing))
         log_error("it has no series here at the start; mali-exporter doctor may say why");
     return -ENOENT;
 }

@@ -15,5 +15,5 @@ bool warm_up_is_over(const struct recording *recording);
 /* Fails, and logs why, if something that was asked for cannot be had. */
 int warm_up_check(const struct recording *recording);
 
-/* Logs a collector's problems with their cures. False if it has none. */
-bool explain_problems(const struct readings *readings, enum collector_id collector);
+/* Logs the problems that may keep a metric away, with their cures. False if there are none. */
+bool explain_missing(const struct readings *readings, enum metric missing);

@@ -14,7 +14,6 @@
 struct loader {
     struct invocation *invocation;
     char **next, **end; /* the arguments that are left */
-    bool flagged[OPTION_COUNT];
     struct config_file file;
     char error[1024];
 };
@@ -54,14 +53,14 @@ static int set_flag(struct loader *loader, const struct option_info *option, con
         value = *loader->next++;
     if (!value)
         return fail(loader, "--%s needs a value", option->flag);
-    if (option->type == OPTION_LIST && loader->flagged[option - option_table]) {
+    if (option->type == OPTION_LIST && loader->invocation->flagged[option - option_table]) {
         option_get(option, settings, list);
         text_format(list + strlen(list), sizeof(list) - strlen(list), ",%s", value);
         value = list;
     }
     if (option_set(option, settings, value, fault, sizeof(fault)) < 0)
         return fail(loader, "--%s: %s", option->flag, fault);
-    loader->flagged[option - option_table] = true;
+    loader->invocation->flagged[option - option_table] = true;
     return 0;
 }
 
@@ -138,7 +137,7 @@ static int take_file(struct loader *loader)
 {
     struct settings *settings = &loader->invocation->settings;
     struct config_file *file = &loader->file;
-    bool named = loader->flagged[OPTION_FOR_config_file];
+    bool named = loader->invocation->flagged[OPTION_FOR_config_file];
 
     file->path = named ? settings->config_file : DEFAULT_CONFIG_FILE;
     if (!*file->path)
@@ -147,7 +146,8 @@ static int take_file(struct loader *loader)
     if (result < 0)
         return result == -ENOENT && !named ? 0 : fail(loader, "%s", file->error);
     FOR_EACH_OPTION (option)
-        if (file->line[option - option_table] && !loader->flagged[option - option_table])
+        if (file->line[option - option_table] &&
+            !loader->invocation->flagged[option - option_table])
             memcpy((char *)settings + option->offset, (char *)&file->settings + option->offset,
                    option->size);
     return 0;
@@ -161,7 +161,7 @@ static int refuse_value(struct loader *loader, enum option_id id, const char *wh
 
     option_get(option, &loader->invocation->settings, value);
     duration_format(limit, sizeof(limit), limit_ns);
-    if (loader->flagged[id])
+    if (loader->invocation->flagged[id])
         return fail(loader, "--%s: %s is %s, %s", option->flag, value, why, limit);
     return fail(loader, "%s:%u: %s: %s is %s, %s", loader->file.path, loader->file.line[id],
                 option->flag, value, why, limit);
@@ -169,7 +169,7 @@ static int refuse_value(struct loader *loader, enum option_id id, const char *wh
 
 static bool was_given(const struct loader *loader, enum option_id id)
 {
-    return loader->flagged[id] || loader->file.line[id];
+    return loader->invocation->flagged[id] || loader->file.line[id];
 }
 
 static int fit_window(struct loader *loader, enum option_id id, int64_t *window_ns)
@@ -204,7 +204,6 @@ static int load(struct loader *loader)
     /* Help must be there for someone whose file is broken. */
     if (result < 0 || loader->invocation->help || loader->invocation->version)
         return result;
-    loader->invocation->interval_flagged = loader->flagged[OPTION_FOR_sampling_interval];
     result = take_file(loader);
     /* Whoever wants a textfile runs node_exporter, which has the default port. */
     if (*settings->textfile_directory && !was_given(loader, OPTION_FOR_web_listen_address))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "exporter/config/help.h"
-#include "exporter/config/settings.h"
+#include "exporter/config/options.h"
 
 #define DEFAULT_CONFIG_FILE "/etc/mali-exporter.conf"
 
@@ -11,7 +11,7 @@ struct invocation {
     const char *command; /* the first word that is no flag, or NULL for the service */
     char **child;        /* what follows "--", or NULL */
     bool help, version;
-    bool interval_flagged; /* --sampling.interval is on the command line */
+    bool flagged[OPTION_COUNT]; /* it is on the command line */
     enum help_format help_format;
 };
 

@@ -30,8 +30,8 @@ bool help_format_find(const char *name, enum help_format *format)
 static void describe(const struct option_info *option, struct entry *entry)
 {
     bool is_switch = option->type == OPTION_SWITCH;
-    bool has_range = option->type == OPTION_DURATION || option->type == OPTION_NUMBER;
-    const char *value = option->type == OPTION_DURATION ? "TIME" : has_range ? "N" : option->limits;
+    bool has_range = option->type == OPTION_DURATION;
+    const char *value = has_range ? "TIME" : option->limits;
     char letter[8] = "", range[64] = "";
 
     if (option_short(option))

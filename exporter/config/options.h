@@ -11,7 +11,6 @@
 enum option_type {
     OPTION_SWITCH,
     OPTION_DURATION,
-    OPTION_NUMBER,
     OPTION_CHOICE,
     OPTION_SET,
     OPTION_TEXT,

@@ -8,7 +8,6 @@
 
 #define FIELD_SWITCH(field) bool field;
 #define FIELD_DURATION(field) int64_t field;
-#define FIELD_NUMBER(field) int64_t field;
 #define FIELD_CHOICE(field) int field;
 #define FIELD_SET(field) unsigned field;
 #define FIELD_TEXT(field) char field[256];

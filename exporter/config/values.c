@@ -1,6 +1,5 @@
 /* Each type of option to and from text. */
 #include <errno.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 #include <strings.h>
@@ -110,32 +109,23 @@ static void get_choices(const struct option_info *option, unsigned chosen,
     }
 }
 
-static const char *parse_quantity(enum option_type type, const char *text, int64_t *quantity)
-{
-    if (type == OPTION_DURATION)
-        return duration_parse(text, quantity);
-    if (!text_take_i64(&text, quantity) || *text)
-        return "is no whole number; write digits only";
-    return NULL;
-}
-
-static int set_quantity(const struct option_info *option, int64_t *field, const char *value,
+static int set_duration(const struct option_info *option, int64_t *field, const char *value,
                         struct complaint *complaint)
 {
     int least_length = (int)strcspn(option->limits, ".");
     const char *most_text = option->limits + least_length + strlen("..");
     char least_text[WORD_SIZE];
-    int64_t quantity = 0, least = 0, most = 0;
-    const char *fault = parse_quantity(option->type, value, &quantity);
+    int64_t duration = 0, least = 0, most = 0;
+    const char *fault = duration_parse(value, &duration);
 
     if (fault)
         return COMPLAIN(complaint, "%s", fault);
     text_format(least_text, sizeof(least_text), "%.*s", least_length, option->limits);
-    (void)parse_quantity(option->type, least_text, &least);
-    (void)parse_quantity(option->type, most_text, &most);
-    if (quantity < least || quantity > most)
+    (void)duration_parse(least_text, &least);
+    (void)duration_parse(most_text, &most);
+    if (duration < least || duration > most)
         return COMPLAIN(complaint, "is not between %s and %s", least_text, most_text);
-    *field = quantity;
+    *field = duration;
     return 0;
 }
 
@@ -184,8 +174,7 @@ static int set_field(const struct option_info *option, void *field, const char *
     case OPTION_SET:
         return set_choices(option, field, value, complaint);
     case OPTION_DURATION:
-    case OPTION_NUMBER:
-        return set_quantity(option, field, value, complaint);
+        return set_duration(option, field, value, complaint);
     default:
         return set_text(option, field, value, complaint);
     }
@@ -234,9 +223,6 @@ void option_get(const struct option_info *option, const struct settings *setting
         break;
     case OPTION_DURATION:
         duration_format(out, OPTION_VALUE_SIZE, *(const int64_t *)field);
-        break;
-    case OPTION_NUMBER:
-        text_format(out, OPTION_VALUE_SIZE, "%" PRId64, *(const int64_t *)field);
         break;
     default:
         text_copy(out, OPTION_VALUE_SIZE, field);

@@ -63,3 +63,22 @@ def test_the_manual_page_has_every_command(binary):
     assert "capture" in commands
     page = (ROOT / "packaging/mali-exporter.1").read_text()
     assert [name for name in commands if f".TP\n.B {name}\n" not in page] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--once -o out", "--once takes no --output"),
+        ("--duration=1s", "the service takes no --duration"),
+        ("top --json -e GPU_ACTIVE", "top takes no --events"),
+        ("capture -o out --metrics=default", "capture takes no --metrics"),
+        ("doctor --once", "doctor takes no --once"),
+        ("docter", "did you mean 'doctor'?"),
+        ("help", "unknown command 'help'; see --help"),
+    ],
+)
+def test_nothing_on_the_command_line_is_ignored(binary, fake_root, tmp_path, arguments, message):
+    flags = [fake_root.flag, f"--path.runtime={tmp_path}", "--web.listen-address=none"]
+    result = run(binary, *arguments.replace("out", str(tmp_path / "out")).split(), *flags)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr

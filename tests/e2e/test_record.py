@@ -99,6 +99,11 @@ def test_what_cannot_be_had_fails_before_the_command_starts(run, tmp_path, argum
     assert (tmp_path / "out").read_text() == "precious"
 
 
+def test_a_missing_sensor_gets_its_own_cure_and_no_other(run):
+    _, errors = run("record", T860, "--metrics=power_watts", status=1)
+    assert "--sensors.gpu-rail" in errors and "regulator" not in errors
+
+
 def test_the_command_keeps_its_status_and_stays_out_of_the_rows(run):
     out, errors = run("record", CLOCK, "--", "sh", "-c", "echo hello; exit 7", status=7)
     assert rows_of(out)[0]["gpu0.frequency_hertz"] == "400000000"

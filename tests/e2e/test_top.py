@@ -1,5 +1,6 @@
 """top, as a terminal shows it."""
 
+import json
 import shlex
 import subprocess
 
@@ -92,3 +93,9 @@ def test_without_a_terminal_it_points_to_json(binary, tmp_path):
     command = [binary, "top", REPLAY, f"--path.runtime={tmp_path / 'run'}"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=30)
     assert result.returncode == 1 and "--json" in result.stderr
+
+
+def test_the_shortest_duration_still_gives_a_line(binary, tmp_path):
+    command = [binary, "top", "--json", "--duration=1ms", REPLAY, f"--path.runtime={tmp_path / 'run'}"]
+    (line,) = subprocess.run(command, capture_output=True, check=True, timeout=30).stdout.splitlines()
+    assert json.loads(line)["model"] == "Mali-T860"

@@ -47,11 +47,11 @@ static void json_takes_any_text_and_number(void **state)
     json_number(&json, NULL, NAN);
     json_number(&json, NULL, 0.25);
     json_close(&json, ']');
-    json_bool(&json, "c", true);
+    json_number(&json, "c", 1);
     json_close(&json, '}');
     assert_int_equal(fclose(json.out), 0);
     assert_string_equal(text, "{\"a\":\"\\\"\\\\\\u000a\\u001b\\u009b\xc3\xa9\xef\xbf\xbd\","
-                              "\"b\":[null,0.25],\"c\":true}");
+                              "\"b\":[null,0.25],\"c\":1}");
     free(text);
 }
 
