@@ -11,11 +11,11 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import ROOT, Board, Exporter, FakeRoot, Prometheus, Promtool, build  # noqa: E402
+from harness import Board, Exporter, FakeRoot, Prometheus, Promtool, build  # noqa: E402
 from harness.process import high_priority  # noqa: E402
 from harness.prometheus import scrape_config  # noqa: E402
 
-MARKER_OF_FIXTURE = {"board": "board", "unpack": "download", "read_trace": "download", "reference_data": "optional"}
+MARKER_OF_FIXTURE = {"board": "board", "unpack": "download", "read_trace": "download"}
 # Started first, so that no long file is left to run by itself at the end.
 SLOWEST_FILES = ("test_hwcnt", "test_init_systems", "test_board", "test_jobs", "test_http_hostile")
 
@@ -147,12 +147,3 @@ def start_module_prometheus(unpack):
 @pytest.fixture(scope="session", params=[2, 3], ids="promtool{}".format)
 def promtool(request, unpack):
     return Promtool(request.param)
-
-
-@pytest.fixture(scope="session")
-def reference_data():
-    """Samples and vectors that may not be redistributed, and so lie beside the repository."""
-    folder = ROOT.parent / "shared/reference"
-    if not folder.is_dir():
-        pytest.skip(f"no {folder}")
-    return folder

@@ -8,8 +8,7 @@
 #include "collectors/devfreq/parse.h"
 #include "common/text.h"
 #include "tests/unit/support/rig.h"
-
-#define DEFAULT_FOLDER "../shared/reference/samples"
+#include "tests/unit/support/samples.h"
 
 #define NEW_HEADER "     From  :   To\n           : 4000000001200000000   time(ms)\n"
 #define OLD_HEADER "   From  :   To\n         :400000000100000000   time(ms)\n"
@@ -115,24 +114,6 @@ static void loads(void **state)
         assert_int_equal(parse_load(bad[i], &percent), -EBADMSG);
 }
 
-/* Moves past the next JSON key of this name, if there is one. */
-static bool seek_key(const char **cursor, const char *key)
-{
-    const char *found = strstr(*cursor, key);
-
-    if (found)
-        *cursor = found + strlen(key);
-    return found;
-}
-
-static uint64_t next_number(const char **cursor, const char *key)
-{
-    uint64_t value = 0;
-
-    assert_true(seek_key(cursor, key) && text_take_u64(cursor, &value));
-    return value;
-}
-
 static void check_trans_stat(const char *text, const char *expected)
 {
     struct trans_stat stat;
@@ -176,20 +157,7 @@ static void check_load(const char *text, const char *expected)
         assert_int_equal(percent, next_number(&expected, "\"percent\":"));
 }
 
-static bool read_sample(const char *name, char *text, size_t size)
-{
-    const char *folder = getenv("KERNEL_SAMPLES");
-    char path[1024];
-
-    assert_true(text_format(path, sizeof(path), "%s/%s", folder ? folder : DEFAULT_FOLDER, name));
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return false;
-    text[fread(text, 1, size - 1, file)] = '\0';
-    return fclose(file) == 0;
-}
-
-static unsigned check_sample(const char *name, const char *expected)
+static bool check_sample(const char *name, const char *expected)
 {
     static const struct {
         const char *folder;
@@ -204,33 +172,18 @@ static unsigned check_sample(const char *name, const char *expected)
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (text_after(name, kinds[i].folder)) {
             print_message("%s\n", name);
-            assert_true(read_sample(name, text, sizeof(text)));
+            sample_read(name, text, sizeof(text));
             kinds[i].check(text, expected);
-            return 1;
+            return true;
         }
     }
-    return 0;
+    return false;
 }
 
 static void samples_of_real_boards(void **state)
 {
-    static const char key[] = "\"file\": \"";
-    static char index[1 << 20];
-    unsigned checked = 0;
-
     (void)state;
-    if (!read_sample("expected.json", index, sizeof(index)) && !getenv("KERNEL_SAMPLES"))
-        skip();
-    for (char *entry = strstr(index, key), *next, *rest; entry; entry = next) {
-        rest = entry + strlen(key);
-
-        next = strstr(rest, key);
-        if (next)
-            next[-1] = '\0';
-        const char *name = strsep(&rest, "\"");
-        checked += check_sample(name, rest);
-    }
-    assert_true(checked > 0);
+    samples_check(check_sample);
 }
 
 int main(void)

@@ -3,8 +3,7 @@
 
 #include "collectors/apps/engine_time.h"
 #include "tests/unit/support/rig.h"
-
-#define SAMPLES "../shared/reference/samples/fdinfo/"
+#include "tests/unit/support/samples.h"
 
 static struct fdinfo parsed(const char *text)
 {
@@ -115,23 +114,18 @@ static void other_makers_engines_are_understood(void **state)
     assert_near(GAINED(false, gfx, "pos:\t0\n", gfx).seconds[ENGINE_RENDER], 0, 0);
 }
 
-static struct fdinfo sample(const char *path)
+static struct fdinfo sample(const char *name)
 {
-    char text[FDINFO_SIZE] = "";
-    FILE *file = fopen(path, "r");
+    char text[FDINFO_SIZE];
 
-    if (!file) {
-        skip();
-    } else {
-        assert_true(fread(text, 1, sizeof(text) - 1, file) > 0);
-        assert_int_equal(fclose(file), 0);
-    }
+    sample_read(name, text, sizeof(text));
+    assert_true(*text);
     return parsed(text);
 }
 
 static void published_samples_are_read(void **state)
 {
-    struct fdinfo info = sample(SAMPLES "panfrost-doc");
+    struct fdinfo info = sample("fdinfo/panfrost-doc");
 
     (void)state;
     assert_int_equal(info.id, 14);
@@ -139,11 +133,11 @@ static void published_samples_are_read(void **state)
     assert_true(info.engines[0].time_ns == 1846584880 && info.engines[1].time_ns == 71932239);
     assert_near(info.memory_bytes, 36496 * 1024, 0);
     assert_near(info.top_hertz, 799999987, 0);
-    info = sample(SAMPLES "panthor-doc");
+    info = sample("fdinfo/panthor-doc");
     assert_true(info.engines[0].time_ns == 111110952750);
     assert_near(info.memory_bytes, 26876 * 1024, 0);
-    assert_near(sample(SAMPLES "panthor-wrapped").memory_bytes, 26876 * 1024, 0);
-    assert_int_equal(sample(SAMPLES "reconstructed-panfrost-profiling-off").engine_count, 0);
+    assert_near(sample("fdinfo/panthor-wrapped").memory_bytes, 26876 * 1024, 0);
+    assert_int_equal(sample("fdinfo/reconstructed-panfrost-profiling-off").engine_count, 0);
 }
 
 int main(void)

@@ -14,8 +14,9 @@
 #include <cmocka.h>
 
 #include "collectors/hwcnt/decoder.h"
+#include "tests/unit/support/samples.h"
 
-#define DEFAULT_FOLDER "../shared/reference/counters/vectors"
+#define DEFAULT_FOLDER OUTSIDE_DATA "/counters/vectors"
 
 enum {
     MAX_FIELDS = 64,

@@ -11,6 +11,7 @@
 #include "collectors/kbase/debugfs.h"
 #include "collectors/kbase/properties.h"
 #include "common/text.h"
+#include "tests/unit/support/samples.h"
 
 #define GPU0 LABELS("0")
 #define ARM_HEAD "mali0                   5000\n"
@@ -214,6 +215,7 @@ static void addresses_are_scrubbed_and_numbers_kept(void **state)
 int main(void)
 {
     glob_t samples = {0};
+    char pattern[1024];
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gpuinfo_in_each_form),
         cmocka_unit_test_setup_teardown(arms_rows_are_named_by_their_order, set_up, tear_down),
@@ -228,7 +230,8 @@ int main(void)
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
 
-    if (glob("../shared/reference/samples/gpuinfo/*", 0, NULL, &samples) == 0)
+    (void)text_format(pattern, sizeof(pattern), "%s/gpuinfo/*", samples_folder());
+    if (glob(pattern, 0, NULL, &samples) == 0)
         failed += cmocka_run_group_tests(optional, NULL, NULL);
     globfree(&samples);
     return failed;

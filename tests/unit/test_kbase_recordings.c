@@ -11,8 +11,8 @@
 #include "collectors/hwcnt/backend.h"
 #include "collectors/kbase/device.h"
 #include "common/text.h"
+#include "tests/unit/support/samples.h"
 
-#define REFERENCE_RECORDINGS "../shared/reference/kbase-captures"
 #define MAX_COLUMNS 32
 
 struct table {
@@ -266,7 +266,7 @@ static void test_other_recordings(void **state)
 
 int main(void)
 {
-    static char reference[] = REFERENCE_RECORDINGS;
+    char reference[] = OUTSIDE_DATA "/kbase-captures";
     char *given = getenv("KBASE_CAPTURES");
     char *other = given && *given ? given : access(reference, F_OK) == 0 ? reference : NULL;
     const struct CMUnitTest own[] = {cmocka_unit_test(test_own_recordings)};

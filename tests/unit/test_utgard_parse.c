@@ -7,8 +7,7 @@
 #include "collectors/utgard/parse.h"
 #include "common/text.h"
 #include "tests/unit/support/rig.h"
-
-#define DEFAULT_FOLDER "../shared/reference/samples"
+#include "tests/unit/support/samples.h"
 
 #define HEADER "  Name (:bytes)  pid  mali_mem  max_mali_mem  external_mem  ump_mem  dma_mem"
 #define NUMBERS "  77          4294963200  4294963200       4000000000       4000000000  5  "
@@ -118,73 +117,33 @@ static void states(void **state)
     }
 }
 
-static bool read_sample(const char *name, char *text, size_t size)
+static bool check_sample(const char *name, const char *expected)
 {
-    const char *folder = getenv("KERNEL_SAMPLES");
-    char path[1024];
-
-    assert_true(text_format(path, sizeof(path), "%s/%s", folder ? folder : DEFAULT_FOLDER, name));
-    FILE *file = fopen(path, "r");
-    if (!file)
-        return false;
-    text[fread(text, 1, size - 1, file)] = '\0';
-    return fclose(file) == 0;
-}
-
-/* The number after the next such key. */
-static uint64_t take(const char **expected, const char *key)
-{
-    const char *found = strstr(*expected, key);
-    uint64_t value = 0;
-
-    assert_non_null(found);
-    *expected = found ? found + strlen(key) : "";
-    assert_true(text_take_u64(expected, &value));
-    return value;
-}
-
-static void check_sample(const char *name, const char *expected)
-{
-    static char text[64 * 1024];
+    char text[64 * 1024];
     struct utgard_memory memory;
 
+    if (!strstr(expected, "\"usage_bytes\":"))
+        return false;
     print_message("%s\n", name);
-    assert_true(read_sample(name, text, sizeof(text)));
+    sample_read(name, text, sizeof(text));
     assert_int_equal(utgard_parse_memory(text, &memory), 0);
-    assert_int_equal(memory.total_bytes, take(&expected, "\"usage_bytes\":"));
+    assert_int_equal(memory.total_bytes, next_number(&expected, "\"usage_bytes\":"));
     for (unsigned i = 0; i < memory.count; i++) {
-        assert_int_equal(memory.sessions[i].pid, take(&expected, "\"pid\":"));
-        assert_int_equal(memory.sessions[i].own_bytes, take(&expected, "\"mali_mem\":"));
-        uint64_t imported = take(&expected, "\"external_mem\":");
-        imported += take(&expected, "\"ump_mem\":");
-        imported += take(&expected, "\"dma_mem\":");
+        assert_int_equal(memory.sessions[i].pid, next_number(&expected, "\"pid\":"));
+        assert_int_equal(memory.sessions[i].own_bytes, next_number(&expected, "\"mali_mem\":"));
+        uint64_t imported = next_number(&expected, "\"external_mem\":");
+        imported += next_number(&expected, "\"ump_mem\":");
+        imported += next_number(&expected, "\"dma_mem\":");
         assert_int_equal(memory.sessions[i].imported_bytes, imported);
     }
     assert_null(strstr(expected, "\"pid\":"));
+    return true;
 }
 
 static void samples_of_real_boards(void **state)
 {
-    static const char key[] = "\"file\": \"";
-    static char index[1024 * 1024];
-    unsigned checked = 0;
-
     (void)state;
-    if (!read_sample("expected.json", index, sizeof(index)) && !getenv("KERNEL_SAMPLES"))
-        skip();
-    for (char *entry = strstr(index, key), *next, *rest; entry; entry = next) {
-        rest = entry + strlen(key);
-
-        next = strstr(rest, key);
-        if (next)
-            next[-1] = '\0';
-        const char *name = strsep(&rest, "\"");
-        if (strstr(rest, "\"usage_bytes\":")) {
-            check_sample(name, rest);
-            checked++;
-        }
-    }
-    assert_true(checked > 0);
+    samples_check(check_sample);
 }
 
 int main(void)
