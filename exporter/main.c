@@ -103,6 +103,10 @@ static int run(const struct invocation *invocation, int argc, char **argv)
         log_error("%s runs no program; see --help", name);
         return EXIT_USAGE;
     }
+    if (invocation->child && invocation->settings.list) {
+        log_error("--list runs no program; see --help");
+        return EXIT_USAGE;
+    }
     if (invocation->child && invocation->settings.duration > 0) {
         log_error("%s runs for --duration or for as long as a program, not both", name);
         return EXIT_USAGE;

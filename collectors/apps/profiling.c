@@ -33,13 +33,6 @@ static void set(struct profiling *profiling, const struct environment *env)
     profiling->check_ns = kernel_now(env->kernel) + CHECK_PERIOD;
 }
 
-static bool is_there(const struct profiling *profiling, struct kernel *kernel)
-{
-    char path[KERNEL_PATH_SIZE];
-
-    return kernel_resolve(kernel, path, sizeof(path), "%s", profiling->path) >= 0;
-}
-
 void profiling_open(struct profiling *profiling, const struct environment *env)
 {
     const struct gpu *gpu = env->gpu;
@@ -50,12 +43,12 @@ void profiling_open(struct profiling *profiling, const struct environment *env)
     profiling->wanted = panthor ? PANTHOR_WANTED : "1";
     profiling->time_bit = panthor ? PANTHOR_TIME_BIT : 1;
     text_format(profiling->path, sizeof(profiling->path), "%s/profiling", gpu->path);
-    bool found = is_there(profiling, env->kernel);
+    bool found = kernel_find(env->kernel, "%s", profiling->path) == 0;
     if (!found && !panthor) {
         /* Linux 6.7 to 6.9 */
         debugfs_path(gpu, "profile", profiling->path);
         profiling->keys_freeze = true;
-        found = is_there(profiling, env->kernel);
+        found = kernel_find(env->kernel, "%s", profiling->path) == 0;
     }
     if (found)
         set(profiling, env);

@@ -15,9 +15,7 @@ void attribute_close(struct attribute *file)
 
 bool attribute_exists(const struct attribute *file)
 {
-    char path[KERNEL_PATH_SIZE];
-
-    return kernel_resolve(file->kernel, path, sizeof(path), "%s/%s", file->folder, file->name) >= 0;
+    return kernel_find(file->kernel, "%s/%s", file->folder, file->name) == 0;
 }
 
 static bool settle(struct attribute *file, ssize_t result)

@@ -131,6 +131,15 @@ ssize_t kernel_resolve(struct kernel *kernel, char *text, size_t size, const cha
     return ask_text(kernel, KERNEL_RESOLVE, name, text, size);
 }
 
+int kernel_find(struct kernel *kernel, const char *path, ...)
+{
+    char resolved[KERNEL_PATH_SIZE];
+
+    FORMAT_NAME(name, path);
+    ssize_t result = ask_text(kernel, KERNEL_RESOLVE, name, resolved, sizeof(resolved));
+    return result < 0 ? (int)result : 0;
+}
+
 int kernel_write(struct kernel *kernel, const char *text, const char *path, ...)
 {
     FORMAT_NAME(name, path);

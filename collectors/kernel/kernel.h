@@ -39,9 +39,11 @@ int kernel_read_number(struct kernel *kernel, int64_t *value, const char *path, 
 /* The names in a directory, in version order, each terminated. Walk them with FOR_EACH_NAME. */
 ssize_t kernel_list(struct kernel *kernel, char *names, size_t size, const char *path, ...)
     PRINTF_LIKE(4);
-/* The path with all links followed. It also tells whether something exists. */
+/* The path with all links followed. */
 ssize_t kernel_resolve(struct kernel *kernel, char *text, size_t size, const char *path, ...)
     PRINTF_LIKE(4);
+/* 0 if something is at the path, else a negative errno. */
+int kernel_find(struct kernel *kernel, const char *path, ...) PRINTF_LIKE(2);
 /* Only collectors/switches.c and the owner of a switch write. */
 int kernel_write(struct kernel *kernel, const char *text, const char *path, ...) PRINTF_LIKE(3);
 /* A line "FD TARGET" for each descriptor of the process that is open on a GPU's device node. */

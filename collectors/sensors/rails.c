@@ -56,9 +56,7 @@ static const struct known_rail *find_known(struct kernel *kernel, const char *de
 
 static bool has_file(struct kernel *kernel, const struct rail *rail, const char *name)
 {
-    char path[KERNEL_PATH_SIZE];
-
-    return kernel_resolve(kernel, path, sizeof(path), "%s/%s", rail->folder, name) >= 0;
+    return kernel_find(kernel, "%s/%s", rail->folder, name) == 0;
 }
 
 static bool locate(struct kernel *kernel, struct rail *rail)

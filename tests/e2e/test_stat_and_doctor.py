@@ -55,6 +55,11 @@ def test_an_unknown_counter_fails_before_the_program_starts_or_a_file_is_lost(ru
     assert (tmp_path / "old").read_text() == "kept"
 
 
+def test_listing_refuses_a_program(run):
+    result = run("stat", REPLAY, "--list", "--", "true")
+    assert result.returncode == 2 and "--list runs no program" in result.stderr
+
+
 def test_every_listed_counter_can_be_counted(run):
     listed = json.loads(run("stat", REPLAY, "--list", "--json").stdout)
     assert {"name": "GPU_ACTIVE", "unit": "cycles"}.items() <= next(c for c in listed if "GPU_A" in c["name"]).items()

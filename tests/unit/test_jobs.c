@@ -84,16 +84,6 @@ static void set_power(struct bench *bench, const char *status)
     rig_write(bench->rig, RIG_GPU_PATH "/power/runtime_active_time", "0\n");
 }
 
-static void add_process(struct rig *rig, int pid, const char *name)
-{
-    char path[32];
-
-    text_format(path, sizeof(path), "/proc/%d/stat", pid);
-    rig_write(rig, path, "%d (%s) S 1 1 1 0 -1 0 0 0 0 0 5 5 0 0 20 0 1 0 77 0 0\n", pid, name);
-    text_format(path, sizeof(path), "/proc/%d/status", pid);
-    rig_write(rig, path, "Tgid:\t%d\n", pid);
-}
-
 static int set_up(void **state)
 {
     struct bench *bench = calloc(1, sizeof(*bench));
@@ -106,8 +96,8 @@ static int set_up(void **state)
     bench->rig->env.timeline = &bench->timeline;
     define_events(bench);
     rig_add_drm_gpu(bench->rig, bench->form->driver);
-    add_process(bench->rig, LIGHT, "light");
-    add_process(bench->rig, HEAVY, "heavy");
+    rig_add_process(bench->rig, LIGHT, "light");
+    rig_add_process(bench->rig, HEAVY, "heavy");
     *state = bench;
     return 0;
 }

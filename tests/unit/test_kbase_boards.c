@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "collectors/kernel/capture.h"
 #include "common/text.h"
+#include "tests/unit/support/scrubbed.h"
 
 #define GPU0 LABELS("0")
 #define KIOSK 90
@@ -209,18 +209,6 @@ static void rk3588_gives_the_same_names(void **state)
     fake_kbase_free(kbase);
 }
 
-static void assert_no_address_in(const char *path)
-{
-    static char bytes[1 << 21];
-    gzFile file = gzopen(path, "rb");
-    int size = gzread(file, bytes, sizeof(bytes));
-
-    (void)gzclose(file);
-    assert_in_range(size, 1, sizeof(bytes) - 1);
-    assert_non_null(memmem(bytes, (size_t)size, "kctx-0x0000", strlen("kctx-0x0000")));
-    assert_null(memmem(bytes, (size_t)size, ADDRESS, strlen(ADDRESS)));
-}
-
 /* Steps until a loop is over. */
 static void replay_until(struct rig *rig, double seconds)
 {
@@ -244,7 +232,7 @@ static void assert_replays(struct fake_kbase *kbase, const char *busy_source)
     assert_int_equal(recorder_finish(recorder, true), 0);
     fake_kbase_free(kbase);
 
-    assert_no_address_in(path);
+    assert_capture_is_scrubbed(path, "kctx-0x0000", ADDRESS);
     assert_int_equal(replay_kernel_new(path, &rig->settings, &rig->env.kernel), 0);
     (void)unlink(path);
     rig->env.replay = true;

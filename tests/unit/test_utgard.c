@@ -54,9 +54,9 @@ static void memory_by_application_leaves_us_out(void **state)
     struct fake_utgard *fake = *state;
     struct rig *rig = fake->rig;
 
-    fake_utgard_add_process(fake, 2, "kthreadd");
-    fake_utgard_add_process(fake, 40, "mali-exporter");
-    fake_utgard_add_process(fake, 41, "mali-exporter");
+    rig_add_process(fake->rig, 2, "kthreadd");
+    rig_add_process(fake->rig, 40, "mali-exporter");
+    rig_add_process(fake->rig, 41, "mali-exporter");
     rig_link(rig, "/proc/self", "/proc/40");
     rig_write(rig, UTGARD_FILES "/gpu_memory",
               "  Name (:bytes)  pid  mali_mem  max_mali_mem  external_mem  ump_mem  dma_mem\n===\n"

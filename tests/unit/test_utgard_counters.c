@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "collectors/kernel/capture.h"
 #include "collectors/utgard/caches.h"
 #include "tests/unit/support/fake_utgard.h"
+#include "tests/unit/support/scrubbed.h"
 
 #define GPU0 LABELS("0")
 #define READ LABELS("0", "read")
@@ -235,18 +235,6 @@ static void keep(void *copy, const struct snapshot *metrics, const struct snapsh
     snapshot_copy(copy, metrics);
 }
 
-static void assert_no_pointers(const char *path)
-{
-    static char bytes[1 << 20];
-    gzFile in = gzopen(path, "rb");
-    int size = gzread(in, bytes, sizeof(bytes));
-
-    gzclose(in);
-    assert_in_range(size, 1, sizeof(bytes) - 1);
-    assert_non_null(memmem(bytes, (size_t)size, "Mali mem usage", 14));
-    assert_null(memmem(bytes, (size_t)size, "ffffffc8", 8));
-}
-
 static void replay_until(const char *path, int64_t end_ns, struct snapshot *snapshot)
 {
     struct settings settings;
@@ -277,7 +265,7 @@ static void a_capture_replays(void **state)
     assert_int_equal(recorder_new(path, &rig->settings, &rig->env.kernel, &recorder), 0);
     run_sixty_hertz(fake, 8 * SECOND);
     assert_int_equal(recorder_finish(recorder, true), 0);
-    assert_no_pointers(path);
+    assert_capture_is_scrubbed(path, "Mali mem usage", "ffffffc8");
     replay_until(path, rig->now_ns, replayed);
     unlink(path);
     for (size_t i = 0; i < COUNT_OF(metrics) - !fake->profiling; i++) {

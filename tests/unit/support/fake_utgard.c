@@ -131,17 +131,6 @@ void fake_utgard_select(struct fake_utgard *fake, unsigned counter, int event)
               "%d\n", event);
 }
 
-void fake_utgard_add_process(struct fake_utgard *fake, int pid, const char *name)
-{
-    char path[32];
-
-    text_format(path, sizeof(path), "/proc/%d/stat", pid);
-    rig_write(fake->rig, path, "%d (%s) S 1 1 1 0 -1 0 0 0 0 0 5 5 0 0 20 0 1 0 77 0 0\n", pid,
-              name);
-    text_format(path, sizeof(path), "/proc/%d/status", pid);
-    rig_write(fake->rig, path, "Tgid:\t%d\n", pid);
-}
-
 static const char *const job_switches[2][2] = {
     {UTGARD_FILES "/profiling/gp/counter_src0", UTGARD_FILES "/profiling/gp/counter_src1"},
     {UTGARD_FILES "/profiling/pp/counter_src0", UTGARD_FILES "/profiling/pp/counter_src1"},
@@ -172,7 +161,7 @@ static void lay_out_files(struct fake_utgard *fake)
     rig_link(fake->rig, UTGARD_PATH "/misc/mali/device", UTGARD_PATH);
     rig_link(fake->rig, "/sys/class/misc/mali", UTGARD_PATH "/misc/mali");
     fake_utgard_set_caches(fake, 1);
-    fake_utgard_add_process(fake, UTGARD_APP_PID, "kiosk");
+    rig_add_process(fake->rig, UTGARD_APP_PID, "kiosk");
 }
 
 int fake_utgard_setup(void **state)

@@ -49,7 +49,6 @@ void fake_utgard_enable_profiling(struct fake_utgard *fake);
 void fake_utgard_set_caches(struct fake_utgard *fake, unsigned count);
 /* Another program writes a counter_src file of the first L2. */
 void fake_utgard_select(struct fake_utgard *fake, unsigned counter, int event);
-void fake_utgard_add_process(struct fake_utgard *fake, int pid, const char *name);
 
 /* Starts the rig with all three collectors. */
 void fake_utgard_start(struct fake_utgard *fake);

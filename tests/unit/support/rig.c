@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/log.h"
+#include "common/text.h"
 #include "tests/unit/support/rig_files.h"
 
 extern const struct collector gpu_collector;
@@ -98,6 +99,16 @@ void rig_add_drm_gpu(struct rig *rig, const char *driver)
     rig_write(rig, RIG_GPU_PATH "/driver/bind", "%s", "");
     rig_write(rig, RIG_GPU_PATH "/drm/renderD128/dev", "226:128\n");
     rig_write(rig, "/dev/dri/renderD128", "%s", "");
+}
+
+void rig_add_process(struct rig *rig, int pid, const char *name)
+{
+    char path[32];
+
+    text_format(path, sizeof(path), "/proc/%d/stat", pid);
+    rig_write(rig, path, "%d (%s) S 1 1 1 0 -1 0 0 0 0 0 5 5 0 0 20 0 1 0 77 0 0\n", pid, name);
+    text_format(path, sizeof(path), "/proc/%d/status", pid);
+    rig_write(rig, path, "Tgid:\t%d\n", pid);
 }
 
 void rig_start(struct rig *rig, const struct collector *first, ...)

@@ -54,6 +54,8 @@ ssize_t rig_answer(struct kernel_call *call, const void *bytes, size_t size);
 #define RIG_GPU_PATH "/sys/devices/platform/ff9a0000.gpu"
 /* Lays out renderD128 at RIG_GPU_PATH with this DRM driver. Identifying it needs a hook. */
 void rig_add_drm_gpu(struct rig *rig, const char *driver);
+/* A process with one thread, which started long ago. */
+void rig_add_process(struct rig *rig, int pid, const char *name);
 
 /* Takes the first samples, with discovery and these collectors. The list ends with NULL. */
 void rig_start(struct rig *rig, const struct collector *first, ...);
