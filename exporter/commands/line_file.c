@@ -102,19 +102,23 @@ static int write_to_file(struct line_file *file, const char *text, size_t length
 }
 
 /* A pipe takes up to PIPE_BUF bytes whole or not at all. */
+static size_t whole_lines_for_pipe(const char *text, size_t length)
+{
+    if (length <= PIPE_BUF)
+        return length;
+    const char *last = memrchr(text, '\n', PIPE_BUF);
+    if (!last)
+        last = memchr(text, '\n', length);
+    return last ? (size_t)(last + 1 - text) : length;
+}
+
 static int write_to_pipe(int fd, const char *text, size_t length)
 {
-    const char *end = text + length;
     size_t written = 0;
     int error = 0;
 
-    for (; text < end && error == 0; text += written) {
-        const char *last = end - text > PIPE_BUF ? memrchr(text, '\n', PIPE_BUF) : end - 1;
-
-        if (!last)
-            last = memchr(text, '\n', (size_t)(end - text));
-        error = write_all(fd, text, (size_t)((last ? last + 1 : end) - text), &written);
-    }
+    for (; length > 0 && error == 0; text += written, length -= written)
+        error = write_all(fd, text, whole_lines_for_pipe(text, length), &written);
     return error;
 }
 

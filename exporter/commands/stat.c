@@ -12,7 +12,7 @@
 #include "exporter/commands/session.h"
 
 /* With a window longer than any run, every rate gauge is the figure for the whole run. */
-#define WHOLE_RUN (5 * 365 * 86400 * SECOND)
+#define WHOLE_RUN (SECOND * 86400 * 365 * 5)
 /* Often enough to see the memory and the names of short-lived programs. */
 #define LONGEST_INTERVAL (250 * MILLISECOND)
 
