@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .build import ROOT
-from .prometheus import Prometheus
+from .prometheus import QueryServer
 
 FOLDER = ROOT / "deploy/grafana/dashboards"
 NAMES = ("fleet", "board", "bottlenecks", "compare")
@@ -34,7 +34,7 @@ class Dashboard:
     def fill(self, text: str) -> str:
         return re.sub(r"\$([a-z_]+)", lambda name: self.values[name[1]], text)
 
-    def options(self, prometheus: Prometheus, name: str) -> list[str]:
+    def options(self, prometheus: QueryServer, name: str) -> list[str]:
         """What a query variable offers."""
         (query,) = (variable["query"] for variable in self.variables if variable["name"] == name)
         ((series, label),) = re.findall(r"^label_values\((.+), (\w+)\)$", self.fill(query))
@@ -42,7 +42,7 @@ class Dashboard:
         found = prometheus.api(f"label/{label}/values", **{"match[]": series, "start": now - self.seconds, "end": now})
         return sorted(found)
 
-    def run(self, prometheus: Prometheus, panel: Mapping[str, Any], target: Mapping[str, Any]) -> list[Any]:
+    def run(self, prometheus: QueryServer, panel: Mapping[str, Any], target: Mapping[str, Any]) -> list[Any]:
         """The series of one of a panel's targets, over the dashboard's range if it is a graph."""
         query, now = self.fill(target["expr"]), time.time()
         if target["instant"]:

@@ -26,19 +26,8 @@ def scrape_config(*targets: str, interval: str = "1s") -> dict[str, Any]:
     }
 
 
-class Prometheus(Server):
-    """`config` is a file, or its content as a dictionary."""
-
-    def __init__(self, major: int, folder: Path, config: Mapping[str, Any] | Path, *flags: str):
-        if not isinstance(config, Path):
-            (folder / "prometheus.yml").write_text(json.dumps(config))
-            config = folder / "prometheus.yml"
-        program = prometheus_program(major, "prometheus")
-        port = free_port()
-        command = [f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}", *flags]
-        if not any(flag.startswith("--storage.agent.path") for flag in flags):
-            command.append(f"--storage.tsdb.path={folder / 'data'}")
-        super().__init__([program, *command], folder / "log", port, cwd=folder)
+class QueryServer(Server):
+    """Answers Prometheus's query API."""
 
     def api(self, endpoint: str, **parameters: str | float) -> Any:
         response = self.get(f"/api/v1/{endpoint}?{urlencode(parameters)}")
@@ -55,6 +44,21 @@ class Prometheus(Server):
         result = wait_until(lambda: self.query(expression, **parameters), expression, timeout)
         assert len(result) == 1, f"{expression} gave {result}"
         return result[0][1]
+
+
+class Prometheus(QueryServer):
+    """`config` is a file, or its content as a dictionary."""
+
+    def __init__(self, major: int, folder: Path, config: Mapping[str, Any] | Path, *flags: str):
+        if not isinstance(config, Path):
+            (folder / "prometheus.yml").write_text(json.dumps(config))
+            config = folder / "prometheus.yml"
+        program = prometheus_program(major, "prometheus")
+        port = free_port()
+        command = [f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}", *flags]
+        if not any(flag.startswith("--storage.agent.path") for flag in flags):
+            command.append(f"--storage.tsdb.path={folder / 'data'}")
+        super().__init__([program, *command], folder / "log", port, cwd=folder)
 
 
 class Promtool:

@@ -13,7 +13,7 @@ from .build import ROOT
 from .dashboards import Dashboard
 from .exporter import Exporter
 from .process import Server
-from .prometheus import Prometheus
+from .prometheus import Prometheus, QueryServer
 from .rules import PROMETHEUS
 from .victoria import VictoriaMetrics, Vmalert
 
@@ -52,7 +52,7 @@ def _copy_configuration(folder: Path, exporters: Sequence[Exporter], boards: int
 class Watcher:
     """The server to query, and the one that evaluates rules: for Prometheus, itself."""
 
-    server: Prometheus | VictoriaMetrics
+    server: QueryServer
     ruler: Server
 
     def scrapes(self) -> tuple[int, int]:

@@ -6,24 +6,20 @@ from pathlib import Path
 
 from .build import unpack_packages
 from .process import Server, free_port
-from .prometheus import Prometheus
+from .prometheus import QueryServer
 
 
 def victoria_program(name: str) -> Path:
     return unpack_packages("sid", "victoria-metrics") / "usr/bin" / name
 
 
-class VictoriaMetrics(Server):
-    """The single-node server. It answers queries as Prometheus does, and never from a cache."""
+class VictoriaMetrics(QueryServer):
+    """The single-node server. It never answers from a cache."""
 
     def __init__(self, folder: Path, *flags: str):
         port = free_port()
         ours = [f"-httpListenAddr=127.0.0.1:{port}", f"-storageDataPath={folder / 'data'}", "-search.disableCache"]
         super().__init__([victoria_program("victoria-metrics"), *ours, *flags], folder / "log", port)
-
-    api = Prometheus.api
-    query = Prometheus.query
-    value = Prometheus.value
 
 
 class Vmalert(Server):
