@@ -108,13 +108,19 @@ static bool ends_a_pause(const struct store *store, int64_t elapsed_ns)
     return !store->step && elapsed_ns - store->swept_ns > longest_silence(store->shape.interval_ns);
 }
 
+/* Nor does the sliver from there to the next tick, which would be all that the window holds. */
+static bool is_irregular(const struct store *store, int64_t elapsed_ns)
+{
+    return ends_a_pause(store, elapsed_ns) || elapsed_ns < store->regular_ns;
+}
+
 static bool add_to_window(const struct store *store, struct series *series,
                           const struct entry *entry, int64_t elapsed_ns)
 {
     if (!series->window)
         series->window = calloc(1, sizeof(*series->window));
     if (!series->window || entry->value < 0 || entry->denominator < 0 ||
-        ends_a_pause(store, elapsed_ns))
+        is_irregular(store, elapsed_ns))
         return false;
     struct window_pair *bucket =
         window_advance(series->window, &store->shape, store->step ? store->step : elapsed_ns);
@@ -231,6 +237,8 @@ void store_sweep(struct store *store, int64_t elapsed_ns)
 {
     size_t kept = 0;
 
+    if (ends_a_pause(store, elapsed_ns))
+        store->regular_ns = elapsed_ns + store->shape.interval_ns;
     store->swept_ns = elapsed_ns;
     if (store->count < store->sweep_at)
         return;

@@ -31,8 +31,9 @@ struct store {
     size_t sweep_at;
     unsigned epoch; /* changes when series are freed */
     struct window_shape shape;
-    int64_t swept_ns; /* the latest publication */
-    int64_t step;     /* counts the snapshots of a stepwise monitor from 1; otherwise 0 */
+    int64_t swept_ns;   /* the latest publication */
+    int64_t regular_ns; /* after a pause, samples cover whole intervals again from then on */
+    int64_t step;       /* counts the snapshots of a stepwise monitor from 1; otherwise 0 */
 };
 
 /* A store starts zeroed, and then needs this. Windows start again. */

@@ -12,7 +12,8 @@ from harness.faults import Scrape, assert_survived
 BUSY, PEAK = "mali_gpu_busy_ratio", "mali_gpu_busy_peak_ratio"
 BANDWIDTH = "mali_gpu_bus_bytes_per_second"
 
-LOAD = {BUSY: (0.67, 0.73), PEAK: (0.67, 0.75), "mali_gpu_temperature_celsius": (45, 45)}
+# A peak may be over half a second, which holds no whole number of the load's periods.
+LOAD = {BUSY: (0.67, 0.73), PEAK: (0.65, 0.75), "mali_gpu_temperature_celsius": (45, 45)}
 STEADY = LOAD | {BANDWIDTH: (47.5e6, 48.5e6)}
 # The fault itself ends the load for a while, and a GPU that sleeps moves no bytes.
 PAUSED_LOAD = LOAD | {BUSY: (0, 0.73), PEAK: (0, 0.75)}

@@ -62,11 +62,15 @@ static void a_pause_counts_in_the_total_and_in_no_gauge(void **state)
     rig_start(rig, &worker_collector, NULL);
     rig_run(rig, 10 * SECOND);
     share = 0.5;
-    rig->now_ns += 90 * SECOND;
+    rig->now_ns += 90900 * MILLISECOND;
     rig->next_pass_ns = monitor_step(rig->monitor);
-    assert_near(rig_value(rig, METRIC_BUSY_SECONDS, GPU0), 2 + 45, 1e-6);
+    assert_near(rig_value(rig, METRIC_BUSY_SECONDS, GPU0), 2 + 45.45, 1e-6);
     assert_false(rig_has(rig, METRIC_BUSY_RATIO, GPU0));
     assert_false(rig_has(rig, METRIC_BUSY_PEAK, GPU0));
+
+    share = 1;
+    rig_run(rig, 100 * MILLISECOND);
+    assert_false(rig_has(rig, METRIC_BUSY_RATIO, GPU0));
 
     share = 0.1;
     rig_run(rig, SECOND);
