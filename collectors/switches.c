@@ -103,9 +103,12 @@ static bool is_our_value(const struct record *record, const char *value)
     return strcmp(value, record->set) == 0 || strcmp(value, record->replaced) == 0;
 }
 
+/* An empty read must not pass for someone else's value, or ours would never be put back. */
 static ssize_t read_value(const struct kernel_switch *held, char value[VALUE_SIZE])
 {
-    return kernel_read_line(held->kernel, value, VALUE_SIZE, "%s", held->record.path);
+    ssize_t length = kernel_read_line(held->kernel, value, VALUE_SIZE, "%s", held->record.path);
+
+    return length == 0 ? -EBADMSG : length;
 }
 
 /* Whenever this is cut short, the record names the value that the switch then has. */

@@ -10,6 +10,8 @@
 
 /* Longer than xe's autosuspend delay of a second, so that our readings let it fall asleep. */
 #define WAKING_READ_PAUSE (2500 * MILLISECOND)
+/* However long the interval, so that no wrap of panthor's totals is missed. */
+#define WRAPPING_READ_PERIOD (15 * SECOND)
 
 struct apps {
     struct roster roster;
@@ -234,6 +236,8 @@ static int sample_apps(void *state, const struct environment *env, struct report
         report_gpu_time(apps, &tally, now_ns, report);
     if (apps->gives_clock)
         report_fdinfo_clock(&tally, report);
+    if (apps->roster.wraps)
+        report_sample_within(report, WRAPPING_READ_PERIOD);
     int error = report_users(apps, timed, sees_all, now_ns, report);
     apps->started = true;
     apps->sampled_ns = now_ns;

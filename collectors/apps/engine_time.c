@@ -7,6 +7,8 @@
 /* A client's queues run side by side, and a long job is added whole when it ends. */
 #define MOST_QUEUES 8
 #define LONGEST_JOB_SECONDS 10
+/* The shortest wrap below is 18.4 s, so in a longer time one could pass unseen. */
+#define LONGEST_WRAPPING_SPAN (18 * SECOND)
 
 /*
  * panthor multiplies ticks of the Arm system timer by 10^9 in 64 bits and then divides by the
@@ -36,6 +38,8 @@ static double time_gained(const struct engine_total *last, struct engine_total *
 {
     double most = MOST_QUEUES * to_seconds(rules->elapsed_ns);
 
+    if (rules->wraps && rules->elapsed_ns > LONGEST_WRAPPING_SPAN && now->busy != last->busy)
+        return -1;
     if (now->busy >= last->busy) {
         double seconds = (double)(now->busy - last->busy) / (double)SECOND;
 
@@ -43,7 +47,9 @@ static double time_gained(const struct engine_total *last, struct engine_total *
     }
     if (rules->wraps && last->busy - now->busy > SECOND)
         return seconds_across_wrap(last->busy, now->busy, most);
-    /* A total may step back, and is then held until it has caught up. */
+    /* A total may step back, and is then held until it has caught up. After a fall it is new. */
+    if (last->busy - now->busy > LONGEST_JOB_SECONDS * SECOND)
+        return -1;
     now->busy = last->busy;
     return 0;
 }

@@ -85,15 +85,15 @@ static bool look_failed(struct roster *roster, int pid, ssize_t result)
 }
 
 /* One that owns nothing is not followed, so its pid may be another process's by now. */
-static struct holder *admit_holder(struct roster *roster, int pid)
+static struct holder *admit_holder(struct roster *roster, int pid, int *error)
 {
     struct holder *holder = roster_holder(roster, pid);
     struct process process;
 
     if (holder && holder->owned)
         return holder;
-    if (look_failed(roster, pid, process_identify(roster->kernel, pid, &process)) ||
-        process.pid == roster->own_pid)
+    *error = process_identify(roster->kernel, pid, &process);
+    if (look_failed(roster, pid, *error) || process.pid == roster->own_pid)
         return NULL;
     holder = roster_holder(roster, process.pid);
     if (holder && holder->owned)
@@ -186,7 +186,7 @@ static void contest(struct roster *roster, struct client *client, struct holder 
     client->fd = fd;
 }
 
-static void take_descriptor(struct roster *roster, struct holder *holder, int fd)
+static int take_descriptor(struct roster *roster, struct holder *holder, int fd)
 {
     int pid = holder->process.pid;
     char text[FDINFO_SIZE];
@@ -195,24 +195,26 @@ static void take_descriptor(struct roster *roster, struct holder *holder, int fd
     for (unsigned i = 0; i < roster->client_count; i++)
         if (roster->clients[i].pid == pid &&
             (roster->clients[i].fd == fd || !roster->clients[i].has_id))
-            return;
+            return 0;
     ssize_t length = kernel_read(roster->kernel, text, sizeof(text), "/proc/%d/fdinfo/%d", pid, fd);
-    if (look_failed(roster, pid, length) || fdinfo_parse(text, &info) < 0)
-        return;
+    int error = look_failed(roster, pid, length) ? (int)length : fdinfo_parse(text, &info);
+    if (error < 0)
+        return error;
     for (unsigned i = 0; info.has_id && i < roster->client_count; i++) {
         if (roster->clients[i].id == info.id) {
             contest(roster, &roster->clients[i], holder, fd);
-            return;
+            return 0;
         }
     }
     add_client(roster, holder, fd, &info);
+    return 0;
 }
 
 int roster_look(struct roster *roster, int pid)
 {
     char text[DESCRIPTORS_SIZE];
     struct holder *holder = roster_holder(roster, pid);
-    int count = 0;
+    int count = 0, error = 0;
 
     if (holder)
         holder->descriptors = 0;
@@ -228,13 +230,15 @@ int roster_look(struct roster *roster, int pid)
         if (fd < 0)
             continue;
         if (count++ == 0)
-            holder = admit_holder(roster, pid);
+            holder = admit_holder(roster, pid, &error);
         if (holder) {
+            int result = take_descriptor(roster, holder, fd);
+
             holder->descriptors = (unsigned)count;
-            take_descriptor(roster, holder, fd);
+            error = result < 0 ? result : error;
         }
     }
-    return count;
+    return error < 0 ? error : count;
 }
 
 void roster_look_again(struct roster *roster)

@@ -57,7 +57,10 @@ struct roster {
     unsigned next_lost;
 };
 
-/* Takes in the clients that a process or thread holds. Returns its descriptors on the device. */
+/*
+ * Takes in the clients that a process or thread holds. Returns its descriptors on the device, or an
+ * error if any of them could not be taken in.
+ */
 int roster_look(struct roster *roster, int pid);
 /* Looks again at those that are known, for the clients that they have opened since. */
 void roster_look_again(struct roster *roster);

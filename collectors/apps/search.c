@@ -229,6 +229,13 @@ static void end_sweep(struct search *search, struct roster *roster)
     roster->counting = true;
 }
 
+/* The process is gone or hidden from us, or the roster has noted a lease or its limit. */
+static bool is_final(int error)
+{
+    return error == -ENOENT || error == -ESRCH || error == -ENODEV || error == -EACCES ||
+           error == -EPERM || error == -EOVERFLOW || error == -EAGAIN;
+}
+
 static void go_on_sweeping(struct search *search, struct roster *roster)
 {
     struct sweep *sweep = &search->sweep;
@@ -243,7 +250,7 @@ static void go_on_sweeping(struct search *search, struct roster *roster)
         int result = roster_look(roster, pid);
         sweep->last_pid = pid;
         sweep->denied |= result == -EACCES;
-        if (result == -EMFILE || result == -ENFILE || result == -ENOMEM)
+        if (result < 0 && !is_final(result))
             sweep->error = result;
         spent_ns = kernel_now(roster->kernel) - start_ns;
     }

@@ -56,6 +56,10 @@ static bool subtract(struct residency *residency, const struct trans_stat *now, 
         if (to < from &&
             (from > UINT32_MAX || !increase_fits((int64_t)increase * MILLISECOND, elapsed_ns)))
             return false;
+        /* Only sleep can be added late, and that is taken out again. */
+        if (!residency->slept &&
+            !increase_fits((int64_t)LESSER(increase, UINT32_MAX) * MILLISECOND, elapsed_ns))
+            return false;
         residency->seconds[i] = (double)increase / 1000;
     }
     return true;

@@ -12,6 +12,8 @@
 #define UNIT_NS INT64_C(256)
 /* Governors poll every 100 ms or sooner. Within this, totals count as up to date. */
 #define USUAL_LAG (250 * MILLISECOND)
+/* The totals wrap after this, so they are read sooner, however long the interval. */
+#define WRAP ((INT64_C(1) << 32) * UNIT_NS)
 
 struct utilization {
     struct source *file;
@@ -80,7 +82,8 @@ static int sample_utilization(void *state, const struct environment *env, struct
     int64_t busy_ns = (uint32_t)(totals.busy - utilization->totals.busy) * UNIT_NS;
     int64_t idle_ns = (uint32_t)(totals.idle - utilization->totals.idle) * UNIT_NS;
 
-    if (!utilization->started || !increase_fits(busy_ns, now_ns - utilization->accounted_ns)) {
+    if (!utilization->started || now_ns - utilization->read_ns >= WRAP - USUAL_LAG ||
+        !increase_fits(busy_ns, now_ns - utilization->accounted_ns)) {
         utilization->accounted_ns = now_ns;
         utilization->carried_ns = 0;
     } else if (busy_ns + idle_ns > 0) {
@@ -91,6 +94,7 @@ static int sample_utilization(void *state, const struct environment *env, struct
     utilization->started = true;
     utilization->totals = totals;
     utilization->read_ns = now_ns;
+    report_sample_within(report, WRAP * 9 / 10);
     return 0;
 }
 

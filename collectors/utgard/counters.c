@@ -100,7 +100,7 @@ static int open_counters(void *state, const struct environment *env, struct repo
         return report_errno(report, error, UTGARD_DEBUGFS "/l2");
     counters->units[UNIT_L2].instances = counters->caches.count;
     error = core_events_open(&counters->events, env, report, "utgard-counters");
-    if (error == -ENOMEM)
+    if (error < 0 && !core_events_are_denied(error))
         return error;
     counters->units[UNIT_GP].instances = counters->units[UNIT_PP].instances = error == 0;
     counters->sampled_ns = kernel_now(env->kernel);

@@ -105,8 +105,8 @@ static int open_jobs(void *state, const struct environment *env, struct report *
         jobs->confined = process_is_confined(env->kernel);
         error = job_tracker_new(env, &rules, &jobs->tracker);
     }
-    if ((error == 0 && sources & 1U << BUSY_JOBS) || error == -ENOMEM ||
-        !(sources & 1U << BUSY_SAMPLING))
+    if ((error == 0 && sources & 1U << BUSY_JOBS) ||
+        (error < 0 && !core_events_are_denied(error)) || !(sources & 1U << BUSY_SAMPLING))
         return error;
     return sampler_open(env, report, &jobs->sampler);
 }

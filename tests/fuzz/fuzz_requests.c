@@ -14,6 +14,7 @@
 #define TURNS 8
 
 struct site {
+    const char *password;
     struct routes *routes;
     struct MHD_Daemon *daemon;
 };
@@ -61,18 +62,10 @@ static mhd_result on_request(void *context, struct MHD_Connection *connection, c
 
 static void start_site(struct site *site, const char *password)
 {
-    site->routes = routes_new(bench.file, "user", password);
+    site->password = password;
     site->daemon = MHD_start_daemon(MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL,
                                     on_request, site, MHD_OPTION_END);
-    REQUIRE(site->routes && site->daemon);
-}
-
-static void stop(void)
-{
-    MHD_stop_daemon(bench.open.daemon);
-    MHD_stop_daemon(bench.guarded.daemon);
-    routes_free(bench.open.routes);
-    routes_free(bench.guarded.routes);
+    REQUIRE(site->daemon != NULL);
 }
 
 /* One snapshot that never goes stale. */
@@ -90,7 +83,6 @@ static void start(void)
     snapshot_file_write(bench.file, &bench.snapshot);
     start_site(&bench.open, NULL);
     start_site(&bench.guarded, PASSWORD);
-    REQUIRE(atexit(stop) == 0);
 }
 
 static unsigned connections_of(const struct site *site)
@@ -105,6 +97,8 @@ static void converse(struct site *site, const uint8_t *bytes, size_t size)
     char reply[4096];
     int ends[2];
 
+    site->routes = routes_new(bench.file, "user", site->password);
+    REQUIRE(site->routes != NULL);
     REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0);
     REQUIRE(write(ends[0], bytes, size) >= 0);
     REQUIRE(MHD_add_connection(site->daemon, ends[1], (struct sockaddr *)&from, sizeof(from)));
@@ -117,6 +111,7 @@ static void converse(struct site *site, const uint8_t *bytes, size_t size)
     for (int turn = 0; turn < TURNS && connections_of(site) > 0; turn++)
         (void)MHD_run(site->daemon);
     REQUIRE(connections_of(site) == 0);
+    routes_free(site->routes);
 }
 
 /* The library's buffers have room to spare, so the lists are also parsed from an exact copy. */

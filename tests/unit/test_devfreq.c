@@ -147,6 +147,17 @@ static void four_hundred_days_with_32_bit_times(void **state)
     run_400_days(fake);
 }
 
+static void a_leap_in_the_table_is_not_counted(void **state)
+{
+    struct fake_devfreq *fake = *state;
+    struct rig *rig = start(fake);
+
+    fake->fast_ms += 9000000;
+    fake_devfreq_run(fake, 0, 1000);
+    fake_devfreq_run(fake, 400, 600);
+    check_totals(rig, 0.4, 0.6, 0);
+}
+
 static void an_empty_read_loses_no_time(void **state)
 {
     struct fake_devfreq *fake = *state;
@@ -281,6 +292,7 @@ int main(void)
         TEST(a_reset_is_a_new_baseline),
         TEST(four_hundred_days_with_64_bit_times),
         TEST(four_hundred_days_with_32_bit_times),
+        TEST(a_leap_in_the_table_is_not_counted),
         TEST(an_empty_read_loses_no_time),
         TEST(a_table_of_19_clocks_is_never_read),
         TEST(a_table_of_unknown_size_is_never_read),

@@ -157,7 +157,7 @@ static const struct file {
      "             command  tgid dev master a   uid      magic\n"
      "               kiosk   500 128   n    n     0          0\n",
      NULL},
-    {KBASE_DEBUGFS "/gpu_memory", "mali0 512\n  kctx-0xee0a1000 512\n", NULL},
+    {KBASE_DEBUGFS "/gpu_memory", "mali0                    512\n  kctx-0xee0a1000 512\n", NULL},
     {KBASE_DEBUGFS "/ctx/500_1/mem_view", "", NULL},
     {UTGARD_FILES "/gpu_memory",
      "  Name (:bytes)  pid  mali_mem  max_mali_mem  external_mem  ump_mem  dma_mem\n====\n"
@@ -178,6 +178,10 @@ void board_lay_out_files(struct whole_board *board)
         (void)text_format(path, sizeof(path), "%s%s%s", absolute ? "" : board->gpu_path,
                           absolute ? "" : "/", file->path);
         rig_write(rig, path, "%s", file->print ? mark : file->text);
+    }
+    for (int cpu = 1; cpu < BOARD_CPUS; cpu++) {
+        (void)text_format(path, sizeof(path), CPUS "/cpu%d/cpufreq", cpu);
+        rig_link(rig, path, CPUS "/cpu0/cpufreq");
     }
     rig_link(rig, "/sys/class/devfreq/dmc/device", "/sys/devices/dmc");
     rig_link(rig, "/sys/class/thermal/thermal_zone0/cdev0", "/sys/class/thermal/cooling_device0");

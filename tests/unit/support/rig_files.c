@@ -142,7 +142,7 @@ static int by_version(const void *a, const void *b)
 
 static ssize_t list(const struct rig *rig, const char *directory, struct kernel_call *call)
 {
-    char(*names)[64] = malloc(MAX_NAMES * sizeof(*names));
+    char(*names)[64] = malloc(LESSER((size_t)rig->files_made + 1, MAX_NAMES) * sizeof(*names));
     size_t count = 0, used = 0;
 
     assert_non_null(names);

@@ -237,7 +237,7 @@ static int open_listener(struct tracepoints *tracepoints, const struct kernel_ca
         return tracepoints->open_error;
     if (call->attr->use_clockid && tracepoints->lacks_use_clockid)
         return -EINVAL;
-    if (tracepoints->offline[call->number])
+    if (call->number >= SIMULATED_CPUS || tracepoints->offline[call->number])
         return -ENODEV;
     struct simulated_listener *listener = calloc(1, sizeof(*listener));
     *listener = (struct simulated_listener){.next = tracepoints->listeners,

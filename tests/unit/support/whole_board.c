@@ -319,6 +319,7 @@ void board_start(struct whole_board *board, struct kernel *kernel)
     struct monitor_plan plan = {.env = rig->env, .publish = publish, .context = board};
 
     plan.env.kernel = kernel;
+    board->started_ns = rig->now_ns;
     assert_int_equal(monitor_new(&plan, &rig->monitor), 0);
     rig->next_pass_ns = monitor_step(rig->monitor);
     board->next_job_ns = rig->now_ns + 50 * MILLISECOND;
@@ -368,9 +369,27 @@ static void end_job(struct whole_board *board)
                          board->job_ns >> 7, board->period_ns >> 7, board->period_ns / MILLISECOND);
 }
 
+static void wake_in_steps(struct whole_board *board, int64_t until_ns)
+{
+    struct rig *rig = board->rig;
+    int64_t step_ns = board->wake_step_ns;
+
+    for (;;) {
+        int64_t steps = (rig->next_pass_ns - board->started_ns + step_ns - 1) / step_ns;
+
+        rig->next_pass_ns = board->started_ns + steps * step_ns;
+        if (rig->next_pass_ns > until_ns)
+            return;
+        rig_run(rig, GREATER(rig->next_pass_ns - rig->now_ns, 0));
+    }
+}
+
 static void pass_until(struct whole_board *board, int64_t time_ns)
 {
     struct rig *rig = board->rig;
+
+    if (board->wake_step_ns && !board->stopped)
+        wake_in_steps(board, time_ns);
     int64_t next_pass_ns = rig->next_pass_ns;
 
     if (board->stopped)
@@ -403,6 +422,7 @@ void board_reload(struct whole_board *board)
 {
     struct rig *rig = board->rig;
 
+    board->started_ns = rig->now_ns;
     assert_int_equal(monitor_reconfigure(rig->monitor, &rig->settings), 0);
     rig->next_pass_ns = monitor_step(rig->monitor);
 }

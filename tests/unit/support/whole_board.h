@@ -42,6 +42,8 @@ struct whole_board {
     int64_t period_ns, job_ns; /* change them before board_start() */
     bool polls;                /* panthor's governor sends an event for each job */
     bool stopped;              /* time passes and the exporter does not run */
+    /* If set, the exporter wakes only at multiples of this, which makes a year take seconds. */
+    int64_t wake_step_ns;
     /* Stands between the exporter and board_answer(), if set. */
     ssize_t (*meddle)(struct whole_board *board, struct kernel_call *call);
     void *context;
@@ -56,7 +58,7 @@ struct whole_board {
     ssize_t (*driver_hook)(struct rig *rig, struct kernel_call *call);
     void *driver_context;
     struct service_state service;
-    int64_t advanced_ns, next_job_ns, dumped_busy_ns;
+    int64_t started_ns, advanced_ns, next_job_ns, dumped_busy_ns;
     bool working;
     const struct source *holder; /* of panfrost's counters */
     const char *log_record;      /* the next read of the kernel's log takes it */
