@@ -164,7 +164,8 @@ static bool is_authorised(const struct routes *routes, struct MHD_Connection *co
     return user_matches && password_matches;
 }
 
-bool routes_refuse_early(struct routes *routes, struct MHD_Connection *connection,
+/* By its headers alone, so that whatever follows them need not be read. */
+static bool refuse_early(struct routes *routes, struct MHD_Connection *connection,
                          const char *method, struct answer *answer)
 {
     const char *length = header(connection, "Content-Length");
@@ -183,8 +184,8 @@ bool routes_refuse_early(struct routes *routes, struct MHD_Connection *connectio
     return true;
 }
 
-struct answer routes_answer(struct routes *routes, struct MHD_Connection *connection,
-                            const char *path)
+static struct answer answer_path(struct routes *routes, struct MHD_Connection *connection,
+                                 const char *path)
 {
     if (strcmp(path, "/metrics") == 0)
         return answer_metrics(routes, connection);
@@ -194,6 +195,19 @@ struct answer routes_answer(struct routes *routes, struct MHD_Connection *connec
     if (strcmp(path, "/") == 0)
         return answer_page(routes);
     return say(routes, MHD_HTTP_NOT_FOUND, "Not found. The metrics are at /metrics.\n");
+}
+
+bool routes_answer(struct routes *routes, struct MHD_Connection *connection, const char *method,
+                   const char *path, void **headers_seen, struct answer *answer)
+{
+    if (*headers_seen) {
+        *answer = answer_path(routes, connection, path);
+        return true;
+    }
+    if (refuse_early(routes, connection, method, answer))
+        return true;
+    *headers_seen = routes;
+    return false;
 }
 
 struct routes *routes_new(const struct snapshot_file *file, const char *user, const char *password)

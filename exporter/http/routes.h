@@ -16,8 +16,9 @@ struct routes;
 struct routes *routes_new(const struct snapshot_file *file, const char *user, const char *password);
 void routes_free(struct routes *routes);
 
-/* Whether it is refused by its headers alone, so that whatever follows them need not be read. */
-bool routes_refuse_early(struct routes *routes, struct MHD_Connection *connection,
-                         const char *method, struct answer *answer);
-struct answer routes_answer(struct routes *routes, struct MHD_Connection *connection,
-                            const char *path);
+/*
+ * For the library's call after the headers, and for the one at the request's end. False if the
+ * answer waits for the second, since only then can the connection be kept alive.
+ */
+bool routes_answer(struct routes *routes, struct MHD_Connection *connection, const char *method,
+                   const char *path, void **headers_seen, struct answer *answer);

@@ -68,7 +68,6 @@ static void *on_request_line(void *context, const char *target, struct MHD_Conne
     return NULL;
 }
 
-/* Called after the headers and again at the request's end. Only then can it be kept alive. */
 static mhd_result on_request(void *context, struct MHD_Connection *connection, const char *path,
                              const char *method, const char *version, const char *body,
                              size_t *body_size, /* NOLINT(readability-non-const-parameter) */
@@ -81,12 +80,8 @@ static mhd_result on_request(void *context, struct MHD_Connection *connection, c
     (void)body;
     if (*body_size != 0)
         return MHD_NO;
-    if (*headers_seen) {
-        answer = routes_answer(server->routes, connection, path);
-    } else if (!routes_refuse_early(server->routes, connection, method, &answer)) {
-        *headers_seen = server;
+    if (!routes_answer(server->routes, connection, method, path, headers_seen, &answer))
         return MHD_YES;
-    }
     if (!answer.response)
         return MHD_NO;
     peers_begin_answer(&server->peers, peer_of(connection), answer.response, answer.size, now());

@@ -48,14 +48,10 @@ static mhd_result on_request(void *context, struct MHD_Connection *connection, c
     (void)body;
     if (*body_size != 0)
         return MHD_NO;
-    if (*headers_seen) {
-        if (site == &bench.guarded)
-            require_password(connection);
-        answer = routes_answer(site->routes, connection, path);
-    } else if (!routes_refuse_early(site->routes, connection, method, &answer)) {
-        *headers_seen = site;
+    if (*headers_seen && site == &bench.guarded)
+        require_password(connection);
+    if (!routes_answer(site->routes, connection, method, path, headers_seen, &answer))
         return MHD_YES;
-    }
     REQUIRE(answer.response && answer.size > 0 && answer.status < 500);
     return MHD_queue_response(connection, answer.status, answer.response);
 }
