@@ -191,6 +191,22 @@ static void panthor_counts_on_through_its_wraps(void **state)
     assert_near(rig_value(users->rig, METRIC_BUSY_SECONDS, GPU), 1650, 0.01);
 }
 
+static void a_long_interval_does_not_hide_the_wraps_of_panthor(void **state)
+{
+    struct drm_users *users = *state;
+    char text[96] = "drm-client-id:\t1\ndrm-engine-panthor:\t0 ns\n";
+
+    users->rig->settings.sampling_interval = users->rig->settings.sampling_window = 120 * SECOND;
+    start_with_a_client(users, "panthor", 0, text);
+    for (uint64_t second = 1; second <= 1200; second++) {
+        unsigned long long ns = second * 18000000 * 1000000000 / 24000000;
+
+        text_format(text, sizeof(text), "drm-client-id:\t1\ndrm-engine-panthor:\t%llu ns\n", ns);
+        rig_run(users->rig, SECOND);
+    }
+    assert_near(rig_value(users->rig, METRIC_APP_BUSY, LABELS("0", "kiosk")), 900, 1e-6);
+}
+
 static void lima_gives_clients_and_cpu_time_alone(void **state)
 {
     struct drm_users *users = *state;
@@ -281,6 +297,7 @@ int main(void)
         TEST(a_switch_that_cannot_be_saved_stays_off),
         TEST(panthor_set_for_cycles_by_another_is_left_alone),
         TEST(panthor_counts_on_through_its_wraps),
+        TEST(a_long_interval_does_not_hide_the_wraps_of_panthor),
         TEST(lima_gives_clients_and_cpu_time_alone),
         TEST(another_driver_gives_busy_time_and_its_clock),
         TEST(a_sleeping_xe_is_not_woken),

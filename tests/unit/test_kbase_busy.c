@@ -76,6 +76,17 @@ static void totals_wrap_and_lag(void **state)
     assert_near(busy(*state), 14, EXACT);
 }
 
+static void totals_that_wrap_within_an_interval_lose_nothing(void **state)
+{
+    struct rig *rig = ((struct fake_kbase *)*state)->rig;
+
+    rig->settings.sampling_interval = rig->settings.sampling_window = 1800 * SECOND;
+    struct totals totals = start_totals(*state);
+    for (int i = 0; i < 1800; i++)
+        second(&totals, 800, 200);
+    assert_near(busy(*state), 1440, 0.01);
+}
+
 static void totals_that_stand_still_are_no_idle_gpu(void **state)
 {
     struct totals totals = start_totals(*state);
@@ -258,6 +269,7 @@ int main(void)
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
     const struct CMUnitTest tests[] = {
         TEST(totals_wrap_and_lag),
+        TEST(totals_that_wrap_within_an_interval_lose_nothing),
         TEST(totals_that_stand_still_are_no_idle_gpu),
         TEST(totals_catch_up_after_a_long_job_or_a_sleep),
         cmocka_unit_test(cut_totals_are_refused),
