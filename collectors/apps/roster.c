@@ -197,7 +197,9 @@ static int take_descriptor(struct roster *roster, struct holder *holder, int fd)
             (roster->clients[i].fd == fd || !roster->clients[i].has_id))
             return 0;
     ssize_t length = kernel_read(roster->kernel, text, sizeof(text), "/proc/%d/fdinfo/%d", pid, fd);
-    int error = look_failed(roster, pid, length) ? (int)length : fdinfo_parse(text, &info);
+    if (look_failed(roster, pid, length))
+        return (int)length;
+    int error = fdinfo_parse(text, &info);
     if (error < 0)
         return error;
     for (unsigned i = 0; info.has_id && i < roster->client_count; i++) {

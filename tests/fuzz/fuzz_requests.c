@@ -77,6 +77,7 @@ static void start(void)
     bench.snapshot.rows[0].metric = METRIC_GPUS;
     REQUIRE(snapshot_file_create(directory, METRICS_FILE, &bench.file) == 0);
     snapshot_file_write(bench.file, &bench.snapshot);
+    REQUIRE(late_load(MICROHTTPD) == 0);
     start_site(&bench.open, NULL);
     start_site(&bench.guarded, PASSWORD);
 }

@@ -29,11 +29,12 @@ enum fault_kind {
     FAULT_KINDS
 };
 
-/* It strikes the names whose hash leaves `remainder`. */
+/* It strikes the names that hold `part`, or without one those whose hash leaves `remainder`. */
 struct fault {
     enum fault_kind kind;
     unsigned divisor, remainder;
     int error;
+    const char *part;
 };
 
 struct trial {
@@ -70,6 +71,8 @@ static bool strikes(const struct fault *fault, const struct kernel_call *call)
                                             "/sys/class/misc"};
     uint32_t hash = 0;
 
+    if (fault->part)
+        return strstr(call->name, fault->part) != NULL;
     if (fault->kind == FAULT_GPU_GONE) {
         for (size_t i = 0; i < COUNT_OF(gpu_names); i++)
             if (strstr(call->name, gpu_names[i]))
@@ -277,7 +280,23 @@ static unsigned count_differences(const struct whole_board *board, const struct 
     return differences;
 }
 
-static unsigned run_trial(enum board_kind kind, unsigned seed, unsigned *all_strikes)
+static void disturb(struct trial *trial, const struct fault *only)
+{
+    if (only) {
+        trial->faults[0] = *only;
+        board_reload(trial->board);
+        board_run(trial->board, 30 * SECOND);
+        return;
+    }
+    for (int round = 0; round < ROUNDS; round++) {
+        do_something(trial);
+        board_run(trial->board, pick(trial, 4000) * MILLISECOND);
+        check_times(trial->board);
+    }
+}
+
+static unsigned run_trial(enum board_kind kind, unsigned seed, const struct fault *only,
+                          unsigned *all_strikes)
 {
     struct whole_board *board = board_new(kind);
     struct trial trial = {.board = board, .random = (uint64_t)seed * BOARD_KINDS + kind};
@@ -291,11 +310,7 @@ static unsigned run_trial(enum board_kind kind, unsigned seed, unsigned *all_str
     board_start(board, &board->rig->kernel);
     board_run(board, COMPARED);
     run_stretch(board, before);
-    for (int round = 0; round < ROUNDS; round++) {
-        do_something(&trial);
-        board_run(board, pick(&trial, 4000) * MILLISECOND);
-        check_times(board);
-    }
+    disturb(&trial, only);
     check_bodies(board->rig->metrics);
     memset(trial.faults, 0, sizeof(trial.faults));
     if (trial.misleads)
@@ -327,15 +342,40 @@ static void any_order_of_faults_is_recovered_from(void **state)
     (void)state;
     for (unsigned seed = first; seed <= last; seed++)
         for (enum board_kind kind = 0; kind < BOARD_KINDS; kind++)
-            differences += run_trial(kind, seed, all_strikes);
+            differences += run_trial(kind, seed, NULL, all_strikes);
     assert_int_equal(differences, 0);
     for (int fault = FAULT_NONE + 1; fault < FAULT_KINDS; fault++)
         assert_true(all_strikes[fault] > 0);
 }
 
+static void faults_that_are_easy_to_take_for_lasting(void **state)
+{
+    static const struct {
+        enum board_kind board;
+        unsigned seed;
+        struct fault fault;
+    } cases[] = {
+        {BOARD_PANTHOR, 1, {FAULT_ERROR, .error = -EIO, .part = "/fdinfo/"}},
+        {BOARD_PANTHOR, 1, {FAULT_ERROR, .error = -EIO, .part = "/proc/500/stat"}},
+        {BOARD_UTGARD, 1, {FAULT_ERROR, .error = -EIO, .part = "/format"}},
+        {BOARD_UTGARD, 3, {FAULT_EMPTY, .part = "/counter_src"}},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        unsigned struck[FAULT_KINDS] = {0};
+
+        assert_int_equal(run_trial(cases[i].board, cases[i].seed, &cases[i].fault, struck), 0);
+        assert_true(struck[cases[i].fault.kind] > 0);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(any_order_of_faults_is_recovered_from)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_order_of_faults_is_recovered_from),
+        cmocka_unit_test(faults_that_are_easy_to_take_for_lasting),
+    };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

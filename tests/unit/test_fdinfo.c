@@ -72,6 +72,11 @@ static void a_total_that_steps_back_is_held(void **state)
                 0.25, 1e-9);
     struct engine_time leap = GAINED(false, low, "drm-engine-gpu:\t18446744073709551615 ns\n");
     assert_true(leap.inexact && leap.seconds[ENGINE_ANY] == 0);
+    /* After a fall that no step back explains, waiting for it would show an idle GPU for hours. */
+    assert_near(GAINED(false, "drm-engine-gpu:\t9000000000000 ns\n", high,
+                       "drm-engine-gpu:\t5250000000 ns\n")
+                    .seconds[ENGINE_ANY],
+                0.25, 1e-9);
 }
 
 static void panthor_wraps_at_its_timers_rate_or_starts_again(void **state)
