@@ -19,13 +19,13 @@ int late_load(const char *library)
 
 void *late_symbol(const char *library, const char *function)
 {
-    void *loaded = dlopen(library, RTLD_NOW | RTLD_NOLOAD);
+    void *loaded = dlopen(library, RTLD_NOW);
     void *symbol = loaded ? dlsym(loaded, function) : NULL;
 
     if (symbol)
         return symbol;
     /* The dynamic linker does the same for a library that is older than its headers. */
-    log_error("%s lacks %s", library, function);
+    log_error("%s", dlerror());
     _exit(EXIT_FAILURE);
 }
 

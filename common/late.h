@@ -6,11 +6,11 @@
 
 #if LOAD_LATE
 
-/* Logs why it fails. */
+/* For where a missing library should not end the process. Logs why it fails. */
 int late_load(const char *library);
 void *late_symbol(const char *library, const char *function);
 
-/* The function itself, looked up once. Call late_load() first, and use it from one thread. */
+/* The function itself, looked up once. Use it from one thread. */
 #define LATE(library, function)                                                                    \
     (__extension__({                                                                               \
         static __typeof__(&(function)) found_;                                                     \

@@ -283,7 +283,7 @@ def test_the_kernel_warns_only_where_it_must(faults):
 
 
 def test_saturated_samples_are_dropped_but_still_give_busy_time(board):
-    # At this scale the cores' counters fill in 0.1 s. Those that follow jobs are not scaled.
+    # The cores' counters fill in 0.2 s. The job manager's last, or idle dumps would all be the same.
     script = """
         pin_clock 800000000
         start_exporter --hwcnt.hold=always --no-collector.jobs --no-collector.apps
@@ -293,7 +293,7 @@ def test_saturated_samples_are_dropped_but_still_give_busy_time(board):
         scrape saturated
         stop_exporter
     """
-    metrics = board.run(SHELL + script, set={"rate-scale": 10_000}).metrics("saturated")
+    metrics = board.run(SHELL + script, set={"rate-scale": 5000}).metrics("saturated")
     assert problems(metrics) == {"saturated"}
     assert "mali_gpu_bus_bytes_total" not in metrics
     assert metrics.value(OBSERVED) < 0.2
