@@ -7,6 +7,7 @@
 #include "common/text.h"
 
 #define CHECK_PERIOD (5 * SECOND)
+#define SEARCH_PERIOD (60 * SECOND)
 
 /* panthor's is a mask of cycles (1) and time (2). Other monitors expect both. */
 #define PANTHOR_TIME_BIT 2
@@ -44,10 +45,11 @@ void profiling_open(struct profiling *profiling, const struct environment *env)
     profiling->time_bit = panthor ? PANTHOR_TIME_BIT : 1;
     text_format(profiling->path, sizeof(profiling->path), "%s/profiling", gpu->path);
     bool found = kernel_find(env->kernel, "%s", profiling->path) == 0;
-    if (!found && !panthor) {
+    profiling->check_ns = kernel_now(env->kernel) + SEARCH_PERIOD;
+    profiling->keys_freeze = !found && !panthor;
+    if (profiling->keys_freeze) {
         /* Linux 6.7 to 6.9 */
         debugfs_path(gpu, "profile", profiling->path);
-        profiling->keys_freeze = true;
         found = kernel_find(env->kernel, "%s", profiling->path) == 0;
     }
     if (found)
@@ -59,6 +61,11 @@ void profiling_open(struct profiling *profiling, const struct environment *env)
 bool profiling_check(struct profiling *profiling, const struct environment *env,
                      struct report *report, unsigned timed, unsigned untimed)
 {
+    /* The clients show that there is a switch, so the look for it may have failed only once. */
+    if (!profiling->path[0] && profiling->wanted &&
+        (profiling->keys_freeze ? timed : untimed) > 0 &&
+        kernel_now(env->kernel) >= profiling->check_ns)
+        profiling_open(profiling, env);
     if (!profiling->path[0] && profiling->keys_freeze && timed > 0)
         report_problem(report, PROBLEM_PROFILING_OFF,
                        "this kernel has panfrost's switch in debugfs, which cannot be read");

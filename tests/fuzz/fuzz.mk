@@ -14,8 +14,8 @@ SEED_MAKER := tests/fuzz/make_seeds
 $(BUILD)/tests/fuzz/support.a: $(FUZZ_SUPPORT) $(BUILD)/tests/unit/support/invariants.o
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(FUZZ_PROGRAMS): %: %.o $(BUILD)/tests/fuzz/support.a $(BUILD)/program.a
-	$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
+$(FUZZ_PROGRAMS): %: %.o $(BUILD)/tests/fuzz/fuzz.o $(BUILD)/tests/fuzz/support.a $(BUILD)/program.a
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=clock_gettime $^ $(LIBS) -o $@
 
 $(BUILD)/$(SEED_MAKER): %: %.o $(BUILD)/tests/support.a $(BUILD)/program.a
 	$(LINK) $^ $$($(PKG_CONFIG) --libs cmocka) $(LIBS) -o $@

@@ -357,6 +357,7 @@ static void faults_that_are_easy_to_take_for_lasting(void **state)
     } cases[] = {
         {BOARD_PANTHOR, 1, {FAULT_ERROR, .error = -EIO, .part = "/fdinfo/"}},
         {BOARD_PANTHOR, 1, {FAULT_ERROR, .error = -EIO, .part = "/proc/500/stat"}},
+        {BOARD_PANFROST, 1, {FAULT_ERROR, .error = -EIO, .part = "/profiling"}},
         {BOARD_UTGARD, 1, {FAULT_ERROR, .error = -EIO, .part = "/format"}},
         {BOARD_UTGARD, 3, {FAULT_EMPTY, .part = "/counter_src"}},
     };
