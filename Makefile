@@ -7,7 +7,7 @@ CFLAGS ?= $(OPTIMIZE) -g
 VERSION := $(shell cat VERSION)
 
 # Optional libraries are used when found. WITH_SYSTEMD=0 leaves one out and =1 insists on it.
-found = $(shell $(PKG_CONFIG) --exists $(1) && echo 1 || echo 0)
+found = $(shell $(PKG_CONFIG) --exists $(1) 2>/dev/null && echo 1 || echo 0)
 ifndef WITH_SYSTEMD
 WITH_SYSTEMD := $(call found,libsystemd)
 endif
@@ -24,7 +24,7 @@ endif
 # are the system's shared libraries. LOAD_LATE=0 leaves them to the linker.
 ifndef LOAD_LATE
 LOAD_LATE := $(if $(filter -static -static-pie,$(CC) $(LDFLAGS)),0,$(if \
-	$(filter /%,$(shell $(CC) -print-file-name=libmicrohttpd.so)),1,0))
+	$(filter /%,$(shell $(CC) -print-file-name=libmicrohttpd.so 2>/dev/null)),1,0))
 endif
 
 if_on = $(if $(filter 1,$(1)),$(2))

@@ -46,16 +46,19 @@ bool display_add_frame(struct display *display, int64_t time_ns, uint32_t sequen
     return true;
 }
 
-static void report_histogram(const struct display *display, struct report *report)
+static void report_histogram(struct display *display, struct report *report)
 {
     const enum metric metric = METRIC_FRAME_INTERVAL;
 
     for (unsigned i = 0; i < FRAME_BUCKETS; i++) {
-        char bound[16];
+        char *bound = display->bounds[i];
 
-        (void)text_format(bound, sizeof(bound), "%.3g", bucket_periods[i] / display->rate.hertz);
+        if (display->bounds_hertz != display->rate.hertz)
+            (void)text_format(bound, sizeof(*display->bounds), "%.3g",
+                              bucket_periods[i] / display->rate.hertz);
         report_increase(report, metric, LABELS(display->name, bound), display->buckets[i]);
     }
+    display->bounds_hertz = display->rate.hertz;
     report_increase(report, metric, LABELS(display->name, "+Inf"), display->intervals);
     report_increase(report, metric, LABELS(display->name, HISTOGRAM_COUNT), display->intervals);
     report_increase(report, metric, LABELS(display->name, HISTOGRAM_SUM),

@@ -11,6 +11,8 @@ struct display {
     struct refresh_rate rate;
     int64_t last_ns; /* 0 if the previous frame is not known */
     uint32_t last_sequence;
+    char bounds[FRAME_BUCKETS][16]; /* as labels, for the rate below */
+    double bounds_hertz;
 
     /* Since the last report. */
     unsigned frames, intervals, buckets[FRAME_BUCKETS];

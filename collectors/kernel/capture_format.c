@@ -39,6 +39,17 @@ static const char *operation_word(enum kernel_operation operation)
     return (size_t)operation < COUNT_OF(words) ? words[operation] : NULL;
 }
 
+/* Not printf, which would be a quarter of a replay's work. */
+static void add_word(char text[CAPTURE_QUESTION_SIZE], const char *word)
+{
+    size_t length = strlen(text);
+
+    if (length + 1 < CAPTURE_QUESTION_SIZE) {
+        text[length++] = ' ';
+        text_copy(text + length, CAPTURE_QUESTION_SIZE - length, word);
+    }
+}
+
 bool capture_question_of(const struct kernel_call *call, char text[CAPTURE_QUESTION_SIZE])
 {
     const char *word = operation_word(call->operation);
@@ -46,12 +57,11 @@ bool capture_question_of(const struct kernel_call *call, char text[CAPTURE_QUEST
 
     if (!word)
         return false;
-    if (call->operation == KERNEL_RELEASE || call->operation == KERNEL_SUSPENDED)
-        text_copy(text, CAPTURE_QUESTION_SIZE, word);
-    else if (call->operation == KERNEL_IOCTL)
-        text_format(text, CAPTURE_QUESTION_SIZE, "%s %s %s", word, name, call->ioctl->name);
-    else
-        text_format(text, CAPTURE_QUESTION_SIZE, "%s %s", word, name);
+    text_copy(text, CAPTURE_QUESTION_SIZE, word);
+    if (call->operation != KERNEL_RELEASE && call->operation != KERNEL_SUSPENDED)
+        add_word(text, name);
+    if (call->operation == KERNEL_IOCTL)
+        add_word(text, call->ioctl->name);
     return true;
 }
 

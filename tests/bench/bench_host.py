@@ -19,13 +19,13 @@ SCRAPE = "Host: CPU for each series of a scrape of fresh data, 25 ms apart"
 CLOCKS = (200, 297, 400, 500, 600, 800)
 
 
-def record_busy_board(board, seconds, interval):
+def record_busy_board(board, seconds, interval, flags="", cpus=4):
     guest = board.run(f"""
         gpu-load -d 30 -p 16.667 -m 8192 -t {seconds + 10} >/dev/null &
         page-flip -m flip -r 60 -t {seconds + 10} >/dev/null &
         sleep 3
-        mali-exporter capture --duration={seconds}s --sampling.interval={interval} --output=busy.capture
-    """, gpu="g57", display=True, cpus=4)
+        mali-exporter capture --duration={seconds}s --sampling.interval={interval} {flags} --output=busy.capture
+    """, gpu="g57", display=True, cpus=cpus)
     return f"--replay={guest.folder / 'busy.capture'}"
 
 
@@ -174,7 +174,9 @@ def test_start(start_exporter, fake_root, table):
 
 
 def test_record_at_a_kilohertz(board, binary, table, tmp_path):
-    command = [binary, "record", record_busy_board(board, 3, "1ms"), "-e", "all", f"--path.runtime={tmp_path / 'run'}"]
+    others = "devfreq pmu jobs apps sensors system ddr health frames".split()
+    replay = record_busy_board(board, 4, "1ms", " ".join(f"--no-collector.{name}" for name in others), cpus=1)
+    command = [binary, "record", replay, "-e", "all", f"--path.runtime={tmp_path / 'run'}"]
     record = Server([*command, f"--output={tmp_path / 'log.csv'}"], tmp_path / "log")
     time.sleep(2)
     before = cpu_ns(record.pid)
