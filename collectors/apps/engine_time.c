@@ -32,6 +32,12 @@ static double seconds_across_wrap(uint64_t before, uint64_t after, double most)
     return -1;
 }
 
+static double if_possible(double seconds, const struct engine_rules *rules)
+{
+    return seconds <= MOST_QUEUES * to_seconds(rules->elapsed_ns) + LONGEST_JOB_SECONDS ? seconds
+                                                                                        : -1;
+}
+
 /* Negative if it is not known. */
 static double time_gained(const struct engine_total *last, struct engine_total *now,
                           const struct engine_rules *rules)
@@ -40,11 +46,8 @@ static double time_gained(const struct engine_total *last, struct engine_total *
 
     if (rules->wraps && rules->elapsed_ns > LONGEST_WRAPPING_SPAN && now->busy != last->busy)
         return -1;
-    if (now->busy >= last->busy) {
-        double seconds = (double)(now->busy - last->busy) / (double)SECOND;
-
-        return seconds <= most + LONGEST_JOB_SECONDS ? seconds : -1;
-    }
+    if (now->busy >= last->busy)
+        return if_possible((double)(now->busy - last->busy) / (double)SECOND, rules);
     if (rules->wraps && last->busy - now->busy > SECOND)
         return seconds_across_wrap(last->busy, now->busy, most);
     /* A total may step back, and is then held until it has caught up. After a fall it is new. */
@@ -57,11 +60,15 @@ static double time_gained(const struct engine_total *last, struct engine_total *
 static double cycles_gained(const struct engine_total *last, struct engine_total *now,
                             const struct engine_rules *rules)
 {
-    now->busy = GREATER(now->busy, last->busy);
     if (now->clock <= last->clock)
         return -1;
-    return (double)(now->busy - last->busy) / (double)(now->clock - last->clock) *
-           to_seconds(rules->elapsed_ns);
+    uint64_t passed = now->clock - last->clock;
+    /* As with time, a step back is held and a fall is a new start. */
+    if (now->busy < last->busy && last->busy - now->busy > passed)
+        return -1;
+    now->busy = GREATER(now->busy, last->busy);
+    return if_possible(
+        (double)(now->busy - last->busy) / (double)passed * to_seconds(rules->elapsed_ns), rules);
 }
 
 static const struct engine_total *find_total(const struct engine_totals *totals, const char *name)

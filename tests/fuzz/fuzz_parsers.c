@@ -76,8 +76,9 @@ static void advance(struct engine_totals *totals, const char *text, bool wraps)
         return;
     REQUIRE(isfinite(info.memory_bytes) && info.shared_bytes >= 0 && info.top_hertz >= 0);
     engine_time_advance(totals, &info, &rules, &time);
+    /* In a second: eight queues, and a job of 10 s that is added when it ends. */
     for (int engine = 0; engine < ENGINE_COUNT; engine++)
-        REQUIRE(time.seconds[engine] >= 0 && time.seconds[engine] <= 10);
+        REQUIRE(time.seconds[engine] >= 0 && time.seconds[engine] <= 8 + 10);
 }
 
 static void try_fdinfo(const struct input *input)

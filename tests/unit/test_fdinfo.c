@@ -109,6 +109,15 @@ static void other_makers_engines_are_understood(void **state)
                                    "drm-cycles-rcs:\t350\ndrm-total-cycles-rcs:\t6000\n");
     assert_near(xe.seconds[ENGINE_RENDER], 0.25, 1e-9);
 
+    struct engine_time leap = GAINED(false, "drm-cycles-rcs:\t10\ndrm-total-cycles-rcs:\t399\n",
+                                     "drm-cycles-rcs:\t60\ndrm-total-cycles-rcs:\t400\n");
+    assert_true(leap.inexact && leap.seconds[ENGINE_RENDER] == 0);
+    struct engine_time fallen =
+        GAINED(false, "drm-cycles-rcs:\t9000\ndrm-total-cycles-rcs:\t9000\n",
+               "drm-cycles-rcs:\t0\ndrm-total-cycles-rcs:\t10000\n",
+               "drm-cycles-rcs:\t500\ndrm-total-cycles-rcs:\t11000\n");
+    assert_near(fallen.seconds[ENGINE_RENDER], 0.5, 1e-9);
+
     struct engine_time v3d = GAINED(
         false, "pos:\t0\n", "drm-engine-bin: \t200000000 ns\ndrm-engine-cpu: \t900000000 ns\n");
     assert_int_equal(v3d.engines, ENGINE_BIT(ENGINE_VERTEX));
