@@ -1,6 +1,9 @@
 // read.mjs FOLDER TRACE: prints what Chrome DevTools' trace engine, installed in FOLDER, finds.
 import fs from 'node:fs';
 
+// Debian 12's Node.js 18 lacks this.
+URL.parse ??= (text) => (URL.canParse(text) ? new URL(text) : null);
+
 const [folder, file] = process.argv.slice(2);
 const Trace = await import(`${folder}/node_modules/@paulirish/trace_engine/models/trace/trace.js`);
 
