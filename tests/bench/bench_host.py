@@ -19,13 +19,13 @@ SCRAPE = "Host: CPU for each series of a scrape of fresh data, 25 ms apart"
 CLOCKS = (200, 297, 400, 500, 600, 800)
 
 
-def record_busy_board(board, seconds, interval, flags="", cpus=4):
+def record_busy_board(board, seconds, interval, flags="", cpus=4, gpu="g57"):
     guest = board.run(f"""
         gpu-load -d 30 -p 16.667 -m 8192 -t {seconds + 10} >/dev/null &
         page-flip -m flip -r 60 -t {seconds + 10} >/dev/null &
         sleep 3
         mali-exporter capture --duration={seconds}s --sampling.interval={interval} {flags} --output=busy.capture
-    """, gpu="g57", display=True, cpus=cpus)
+    """, gpu=gpu, display=True, cpus=cpus)
     return f"--replay={guest.folder / 'busy.capture'}"
 
 
@@ -175,7 +175,9 @@ def test_start(start_exporter, fake_root, table):
 
 def test_record_at_a_kilohertz(board, binary, table, tmp_path):
     others = "devfreq pmu jobs apps sensors system ddr health frames".split()
-    replay = record_busy_board(board, 4, "1ms", " ".join(f"--no-collector.{name}" for name in others), cpus=1)
+    # The board can record a small GPU's dumps a thousand times a second, but not a large one's.
+    flags = " ".join(f"--no-collector.{name}" for name in others)
+    replay = record_busy_board(board, 4, "1ms", flags, cpus=1, gpu="g52")
     command = [binary, "record", replay, "-e", "all", f"--path.runtime={tmp_path / 'run'}"]
     record = Server([*command, f"--output={tmp_path / 'log.csv'}"], tmp_path / "log")
     time.sleep(2)
