@@ -179,7 +179,7 @@ def test_record_at_a_kilohertz(board, binary, table, tmp_path):
     flags = " ".join(f"--no-collector.{name}" for name in others)
     replay = record_busy_board(board, 4, "1ms", flags, cpus=1, gpu="g52")
     command = [binary, "record", replay, "-e", "all", f"--path.runtime={tmp_path / 'run'}"]
-    record = Server([*command, f"--output={tmp_path / 'log.csv'}"], tmp_path / "log")
+    record = Server([*command, "--duration=1m", f"--output={tmp_path / 'log.csv'}"], tmp_path / "log")
     time.sleep(2)
     before = cpu_ns(record.pid)
     time.sleep(10)
