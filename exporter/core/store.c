@@ -20,7 +20,12 @@ static void free_series(struct series *series)
 
 void store_set_window(struct store *store, struct window_shape shape)
 {
-    store->shape = store->step ? window_shape(1, 1) : shape;
+    if (store->step)
+        shape = window_shape(1, 1);
+    if (shape.interval_ns == store->shape.interval_ns && shape.buckets == store->shape.buckets &&
+        shape.ticks_per_bucket == store->shape.ticks_per_bucket)
+        return;
+    store->shape = shape;
     for (size_t i = 0; i < store->count; i++)
         if (store->series[i]->window)
             memset(store->series[i]->window, 0, sizeof(struct window));

@@ -36,7 +36,7 @@ struct store {
     int64_t step;       /* counts the snapshots of a stepwise monitor from 1; otherwise 0 */
 };
 
-/* A store starts zeroed, and then needs this. Windows start again. */
+/* A store starts zeroed, and then needs this. Windows start again if their shape changes. */
 void store_set_window(struct store *store, struct window_shape shape);
 void store_release(struct store *store);
 

@@ -86,6 +86,7 @@ def test_engines_are_told_apart(guest):
 def test_devfreq_monitor_alone(board, gpu):
     script = f"""
         start_exporter {INTERVAL} --gpu.busy-sources=devfreq_monitor
+        gpu-load -t 1 # a sleeping GPU has no such events
         wait_for_metric 'busy_source_info.*devfreq_monitor'
         settled_scrape load0
         {loads_script("load")}

@@ -143,6 +143,20 @@ static void a_rate_gauge_covers_exactly_the_window(void **state)
     assert_near(rig_value(world->rig, METRIC_PROCESS_THREADS, NO_LABELS), 0, 0);
 }
 
+static void a_reload_keeps_the_window_of_a_rate_gauge(void **state)
+{
+    struct world *world = *state;
+    struct rig *rig = world->rig;
+
+    world->say = say_ratio;
+    world->number = 30;
+    rig_run(rig, 20 * SECOND);
+    assert_int_equal(monitor_reconfigure(rig->monitor, &rig->settings), 0);
+    world->number = 0;
+    rig_run(rig, SECOND);
+    assert_true(rig_value(rig, METRIC_PROCESS_THREADS, NO_LABELS) > 27);
+}
+
 static void say_hurry(struct world *world, struct report *report)
 {
     (void)world;
@@ -254,6 +268,7 @@ int main(void)
         TEST(a_source_that_the_board_lacks_is_no_fault),
         TEST(a_total_never_falls_or_becomes_nan),
         TEST(a_rate_gauge_covers_exactly_the_window),
+        TEST(a_reload_keeps_the_window_of_a_rate_gauge),
         TEST(extra_samples_are_not_published),
         TEST(an_instance_fails_alone_and_ends_when_not_reported),
         TEST(too_many_series_lose_their_whole_metric),
